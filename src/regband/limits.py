@@ -1,0 +1,19 @@
+"""The stated limits. Input past one is refused before anything large is allocated."""
+
+from regband.errors import RegbandError
+
+FORMULA_CHARACTERS = 50_000
+NESTING = 40
+COLUMNS = 2_000  # of the design, and so also terms and levels
+DEGREE = 25  # of poly() and bs()
+RESAMPLES = 1_000_000
+HELD_VALUES = 2**27  # float64 values, 1 GiB, that a method which cannot stream may hold
+
+
+def require_memory(values: float, what: str, advice: str) -> None:
+    """Refuse work that would hold more than the limit in memory."""
+    if values > HELD_VALUES:
+        raise RegbandError(
+            f"{what} cannot stream and would hold {8 * values / 2**30:.1f} GiB in memory, "
+            f"past the limit of {8 * HELD_VALUES / 2**30:.3g} GiB. {advice}"
+        )

@@ -1,0 +1,153 @@
+"""Batches of rows, and the contracts between the readers below and the passes above."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+import polars as pl
+
+from regband.arrays import Array
+
+Summary = TypeVar("Summary")
+UNSEEN = -1.0  # the code of a label that is not among the levels
+
+
+class Use(NamedTuple):
+    """A column and what it must be: numbers, labels, or whichever of the two it holds."""
+
+    name: str
+    role: Literal["number", "label", "either"]
+
+
+Values: TypeAlias = dict[Use, Array]  # float64 throughout: NaN is missing, and a category is its level's position
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of categories, as positions in the batch's own list of labels."""
+
+    codes: Array  # -1 is missing
+    labels: pl.Series
+    ordered: bool = False
+
+    def __getitem__(self, rows: slice | Array) -> "Labels":
+        return Labels(self.codes[rows], self.labels, self.ordered)
+
+    def text(self) -> pl.Series:
+        return self.labels.gather(pl.Series(self.codes).replace(-1, None))
+
+    def positions(self, levels: pl.Series) -> Array:
+        """The position of each row's label among the levels. A number matches however it is spelt."""
+        order = pl.Series(np.arange(len(levels), dtype=float))
+        found = self.labels.replace_strict(levels, order, default=None, return_dtype=pl.Float64)
+        if found.has_nulls():
+            numbers = levels.cast(pl.Float64, strict=False)
+            if not numbers.has_nulls() and numbers.is_unique().all():
+                spelt = self.labels.cast(pl.Float64, strict=False)
+                found = spelt.replace_strict(numbers, order, default=None, return_dtype=pl.Float64)
+        result: Array = np.append(found.fill_null(UNSEEN).to_numpy(), np.nan)[self.codes]
+        return result
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where rows came from, so that a message can name them as the user sees them."""
+
+    rows: range | Array  # positions in a frame, or row numbers in a file
+    origin: str = ""
+    index: Any = None  # of a pandas frame, whole
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, some: slice | Array) -> "Place":
+        if isinstance(some, slice):
+            return Place(self.rows[some], self.origin, self.index)
+        return Place(
+            self.rows.start + some if isinstance(self.rows, range) else self.rows[some], self.origin, self.index
+        )
+
+    def positions(self) -> Array:
+        return np.arange(self.rows.start, self.rows.stop) if isinstance(self.rows, range) else self.rows
+
+    def name(self, row: int | np.integer[Any]) -> str:
+        label = self.rows[row] if self.index is None else self.index[self.rows[row]]
+        return f"row {label}" + (f" of {self.origin}" if self.origin else "")
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Rows as a reader found them: float64 arrays where that is certain, and Polars series otherwise."""
+
+    columns: Mapping[str, Array | pl.Series]
+    place: Place
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Typed rows. `values` holds numbers and coded categories; `labels` holds the categories' text."""
+
+    values: Values
+    place: Place
+    labels: Mapping[Use, Labels] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, values: Values) -> "Batch":
+        return cls(values, Place(range(len(next(iter(values.values()))))))
+
+    def __len__(self) -> int:
+        return len(self.place)
+
+    def __getitem__(self, rows: slice | Array) -> "Batch":
+        """Some rows, by a slice or by positions. The notes stay with the first slice."""
+        return Batch(
+            {use: column[rows] for use, column in self.values.items()},
+            self.place[rows],
+            {use: column[rows] for use, column in self.labels.items()},
+            () if isinstance(rows, slice) and rows.start else self.notes,
+        )
+
+    def coded(self, levels: Mapping[Use, pl.Series]) -> "Batch":
+        codes = {use: column.positions(levels[use]) for use, column in self.labels.items() if use in levels}
+        return Batch(self.values | codes, self.place, self.labels, self.notes)
+
+    def missing(self) -> dict[str, Array]:
+        """For each column, which rows have no value."""
+        absent = {use.name: column.codes < 0 for use, column in self.labels.items()}
+        for use, values in self.values.items():
+            absent[use.name] = np.isnan(values) | absent.get(use.name, False)
+        return absent
+
+
+class Reader(Protocol):
+    """One partition of a table. It is small when pickled, and a worker can read it alone."""
+
+    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
+        """Yield the named columns. Those in `labels` keep their spelling and every digit."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """An opened frame or file: its column names, and readers for its rows."""
+
+    columns: Sequence[str]
+    readers: Sequence[Reader]
+    rows: int | None = None  # exact or estimated, where that is cheap to tell
+    typed: bool = True  # false where every cell is text, as in CSV
+    resident: bool = False  # the rows are in memory already
+    numeric: Collection[str] = ()  # columns that a stream can read as numbers without a survey
+    preview: Mapping[str, pl.Series] = field(default_factory=dict)  # the first cells of those columns
+    separator: str = ""
+    paths: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Fold(Protocol):
+    """Apply a kernel to everything that each part yields, and merge the summaries. The engine supplies it."""
+
+    def __call__(
+        self, parts: Sequence[Any], items: Callable[[Any], Iterator[Any]], kernel: Callable[[Any], Summary], task: str
+    ) -> Summary: ...

@@ -1,0 +1,172 @@
+"""The frozen encoding: terms coded as R codes them, and rows turned into a block of the model matrix."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from regband import limits
+from regband.arrays import Array
+from regband.data.batch import UNSEEN, Batch, Labels, Values
+from regband.errors import RegbandError, quote, suggest
+from regband.formula.learning import Learnt
+from regband.formula.rows import LARGEST, Dropped, refuse_infinite, usable
+from regband.formula.specification import Specification
+from regband.formula.variables import Variable, evaluate
+
+
+class Factor(NamedTuple):
+    variable: Variable
+    levels: Array | None  # of a category, the positions of the levels that get a column
+
+
+class Term(NamedTuple):
+    name: str
+    factors: tuple[Factor, ...]
+    columns: slice
+
+
+class Block(NamedTuple):
+    """Usable rows and their model matrix, whose last row is the response."""
+
+    rows: Batch
+    matrix: Array
+    weights: Array | None
+    dropped: Dropped
+
+
+@dataclass(frozen=True)
+class Design:
+    spec: Specification
+    learnt: Learnt
+    terms: tuple[Term, ...]
+    names: tuple[str, ...]
+    # Subtracted from each column, the response last. With an intercept this changes nothing but the rounding.
+    shift: Array
+
+    @property
+    def block_rows(self) -> int:
+        """Enough rows to hide Python's overhead, and few enough to stay in cache."""
+        width = len(self.shift)
+        return max(min(max(200_000 // width, 8_000), 1_000_000 // width, 30_000), 2 * width)
+
+    def matrix(self, values: Values, count: int, response: bool = False) -> Array:
+        """The shifted columns for these rows. A missing value or an unseen level gives NaN."""
+        matrix = np.empty((len(self.names) + response, count))
+        matrix[: self.spec.intercept] = 1
+        shift = self.shift
+        with np.errstate(all="ignore"):
+            for _, factors, columns in self.terms:
+                part = self._factor(factors[0], values)
+                for factor in factors[1:]:  # the first factor varies fastest
+                    part = (np.atleast_2d(self._factor(factor, values))[:, None] * part).reshape(-1, count)
+                if part.ndim == 1:
+                    np.subtract(part, shift[columns.start], out=matrix[columns.start])
+                else:
+                    np.subtract(part, shift[columns, None], out=matrix[columns])
+            if response:
+                np.subtract(self.response(values), shift[-1], out=matrix[-1])
+        return matrix
+
+    def response(self, values: Values) -> Array:
+        return self._factor(Factor(self.spec.response, None), values)
+
+    def _factor(self, factor: Factor, values: Values) -> Array:
+        variable, levels = factor
+        if levels is not None:
+            codes = values[variable.uses[0]]
+            dummies = (codes == levels[:, None]).astype(float)
+            if not codes.min(initial=0) >= 0:
+                dummies[:, ~(codes >= 0)] = np.nan
+            result: Array = dummies
+            return result
+        if variable.node.kind == "name":
+            return values[variable.uses[0]]
+        result = evaluate(variable.node, values, self.learnt.transforms)
+        return result
+
+    def block(self, batch: Batch, complete: bool = False) -> Block:
+        """Encode the usable rows of fitted data. `complete` says that an earlier pass found all rows usable."""
+        spec = self.spec
+        matrix, dropped = self.matrix(batch.values, len(batch), response=True), Dropped()
+        if not complete and not self._is_clean(batch, matrix):
+            rows, dropped = usable(batch, spec.weights)
+            if len(rows) < len(batch):
+                batch, matrix = batch[rows], matrix.take(rows, axis=1)
+            if not _is_finite(matrix):
+                refuse_infinite(matrix, [*self.names, spec.response.name], batch.place)
+            if spec.time:
+                refuse_infinite(batch.values[spec.time][None], [spec.time.name], batch.place)
+        return Block(batch, matrix, batch.values[spec.weights] if spec.weights else None, dropped)
+
+    def _is_clean(self, batch: Batch, matrix: Array) -> bool:
+        spec = self.spec
+        if spec.weights and not (_is_finite(weights := batch.values[spec.weights]) and weights.min(initial=1) > 0):
+            return False
+        return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in (spec.cluster, spec.time) if use)
+
+    def centre(self, block: Block) -> Array:
+        """A shift for each column: one of its own middle values, which subtracts without rounding nearby."""
+        some = block.matrix[:, :: max(block.matrix.shape[1] // 64, 1)]
+        shift: Array = self.shift + np.sort(some, axis=1)[:, some.shape[1] // 2]
+        shift[0] = 0
+        return shift
+
+
+def _is_finite(values: Array) -> bool:
+    """One BLAS call finds any NaN, infinity or huge value."""
+    return bool(np.vdot(values, values) <= LARGEST**2)
+
+
+def encode(spec: Specification, learnt: Learnt) -> Design:
+    """Code each category by contrasts where the term without it is already spanned, and by all its levels if not."""
+    names, terms = ["Intercept"] * spec.intercept, []
+    spanned = spec.intercept
+    for position, variables in enumerate(spec.terms):
+        factors, suffixes = [], []
+        for variable in variables:
+            labels = learnt.levels.get(variable.uses[0])
+            if labels is None:
+                factors.append(Factor(variable, None))
+                suffixes.append([f"{variable.name}[{i + 1}]" for i in range(variable.width)] or [variable.name])
+                continue
+            rest = [other for other in variables if other != variable]
+            contrasts = spanned and (
+                not rest or any(all(v in earlier for v in rest) for earlier in spec.terms[:position])
+            )
+            spanned = True  # with no intercept, the first category takes its place
+            levels = _level_order(variable, labels)[contrasts:]
+            factors.append(Factor(variable, levels))
+            suffixes.append([f"{variable.name}[{label}]" for label in labels[levels]])
+        name = ":".join(variable.name for variable in variables)
+        width = math.prod(map(len, suffixes))
+        if len(names) + width > limits.COLUMNS:
+            raise RegbandError(
+                f"With {name} the model has {len(names) + width:,} columns, past the limit of {limits.COLUMNS:,}. "
+                "Use fewer terms or levels."
+            )
+        terms.append(Term(name, tuple(factors), slice(len(names), len(names) + width)))
+        names += [":".join(reversed(parts)) for parts in product(*reversed(suffixes))]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise RegbandError(f"Two terms would be named {quote(twice)}. Rename the column, or use it only once.")
+    return Design(spec, learnt, tuple(terms), tuple(names), np.zeros(len(names) + 1))
+
+
+def _level_order(variable: Variable, labels: pl.Series) -> Array:
+    """The positions of the levels, the reference first."""
+    if len(labels) < 2:
+        raise RegbandError(
+            f"The category {quote(variable.name)} has the one level {quote(labels[0])} in the rows used, "
+            "so it cannot explain anything. Leave it out of the formula."
+        )
+    first = 0
+    if variable.reference is not None:
+        wanted = variable.reference.title() if variable.reference in ("TRUE", "FALSE") else variable.reference
+        first = int(Labels(np.zeros(1, int), pl.Series([wanted])).positions(labels)[0])
+        if first == UNSEEN:
+            raise RegbandError(f"{variable.name} has no level {quote(wanted)}. {suggest(wanted, labels.to_list())}")
+    return np.array([first, *(i for i in range(len(labels)) if i != first)])

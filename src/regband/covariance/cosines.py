@@ -1,0 +1,122 @@
+"""Serial errors: the equal-weighted cosine estimator of Lazarus, Lewis, Stock and Watson (2018).
+
+With ν cosines C of mean square 1 and a = Qc, the variance is ‖C(a∘e)‖²/ν. The adjustment of its critical value is
+this project's own. Under an AR(1) working model Σ = LL', the estimate is a quadratic form with the matrix
+K = WW'/ν, where W = C·diag(a)·M·L. Then bias = tr K / a'Σa and df = (tr K)²/‖K‖².
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regband.arrays import Array, column_dots, gram, pair_products, paired, quadratic, slices, triangle
+from regband.covariance.base import Adjusted, Student
+from regband.covariance.blocks import cross_products
+from regband.covariance.jackknife import SINGULAR
+from regband.engine.threads import in_threads, merged_in_threads
+from regband.errors import quote
+from regband.leastsq.regression import Regression
+from regband.leastsq.series import series
+
+EXACT_ROWS = 1_000
+_EXACT_VALUES = 3_000  # cosines times coefficients
+_NODES = 6
+
+
+def cosine_count(rows: int) -> int:
+    return max(int(0.4 * rows ** (2 / 3) + 1e-9), 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cosines(Adjusted):
+    true_form: Array  # a'Σa = c'Fc
+    trace_form: Array  # tr K = c'Fc
+    entries: Array  # maps the products c_i·c_j to the entries of K, or of a stand-in with the same df
+    diagonal: Array  # maps them to the trace of the same
+    alone: Array  # the rows of Q with leverage 1, whose lost residuals s² stands in for
+    expected: float  # the expectation of s² under the working model
+
+    def sampling(self, directions: Array, rows: int = 0) -> Student:
+        true, trace = (quadratic(form, directions) for form in (self.true_form, self.trace_form))
+        df = np.full(len(true), self.df)
+        for some in slices(len(true), 2**18 // len(self.diagonal) + 64):
+            products = pair_products(directions[:, some])
+            squares = (np.dot(self.entries, products) ** 2).sum(axis=0)
+            np.divide((self.diagonal @ products) ** 2, squares, out=df[some], where=squares > 0)
+        known = trace > 1e-10 * true
+        df, bias = (
+            np.where(known, np.clip(df, 1, self.df), self.df),
+            np.where(known, trace / np.where(known, true, 1), 1),
+        )
+        affected = None
+        if self.alone.size:
+            part = (np.dot(self.alone.T, directions) ** 2).sum(axis=0)
+            affected = part > 1e-12 * column_dots(directions, directions)
+            bias = np.where(affected, np.minimum((trace + part * self.expected) / np.where(affected, true, 1), 1), bias)
+        return Student(self.std_error(directions), df, bias, affected)
+
+
+def equal_weighted(regression: Regression) -> Cosines:
+    from scipy.fft import dct
+
+    ordered = regression.once(series)
+    q, residuals, rho = ordered.rows.q, ordered.rows.residuals, ordered.correlation
+    rank, length = q.shape
+    count = cosine_count(length)
+    scores = np.array(in_threads(lambda row: dct(row * residuals)[1 : count + 1], list(q))) / np.sqrt(2)
+    rooted = _root(q.copy(), rho)
+    if length <= EXACT_ROWS and count * rank <= _EXACT_VALUES:
+        terms = np.stack([_terms(q, rooted, rho, j) for j in range(1, count + 1)], axis=1)
+        forms = gram(terms.reshape(rank * count, -1)).reshape(rank, count, rank, count).transpose(1, 3, 0, 2) / count
+        trace_form = np.trace(forms)
+        entries, diagonal = paired(forms.reshape(-1, rank, rank)), paired(trace_form[None])[0]
+    else:
+        trace_form, entries = _long_series(q, rooted, rho, count)
+        diagonal = entries.sum(axis=0)
+    notes, alone = ordered.notes, q[:, ordered.rows.leverage >= SINGULAR]
+    if alone.size:
+        notes += ("Some terms are estimated from a single row. Their intervals use the pooled variance for that part.",)
+    name = quote(regression.design.spec.time.name)  # type: ignore[union-attr]
+    return Cosines(
+        matrix=gram(scores) / count + regression.solution.variance * gram(alone),
+        df=float(count),
+        description=f"the equal-weighted cosine estimator along {name}, which allows for serial correlation",
+        notes=notes,
+        true_form=gram(rooted), trace_form=trace_form, diagonal=diagonal, alone=alone,
+        expected=(length / (1 - rho**2) - np.vdot(rooted, rooted)) / (length - rank),
+        entries=triangle(entries.T) if len(entries) > 2 * entries.shape[1] else entries,
+    )  # fmt: skip
+
+
+def _root(rows: Array, rho: float) -> Array:
+    """Each row times L, in place: the AR(1) filter run backwards, with a stationary first value."""
+    from scipy.linalg.lapack import dtbtrs
+
+    band = np.ones((2, rows.shape[1]), order="F")
+    band[0] = -rho
+    result: Array = dtbtrs(band, rows.T, diag="U", overwrite_b=True)[0].T
+    result[:, 0] /= np.sqrt(1 - rho**2)
+    return result
+
+
+def _terms(q: Array, rooted: Array, rho: float, frequency: float) -> Array:
+    """The row of W for one cosine, for each column of Q in place of a."""
+    length = q.shape[1]
+    waved = q * (np.sqrt(2) * np.cos(np.pi * frequency / length * (np.arange(length) + 0.5)))
+    fitted = np.dot(np.dot(waved, q.T), rooted)
+    return np.subtract(_root(waved, rho), fitted, out=fitted)
+
+
+def _long_series(q: Array, rooted: Array, rho: float, count: int) -> tuple[Array, Array]:
+    """tr K by quadrature over the frequencies, and the df from the variance's shares in ν stretches of time.
+
+    The nodes crowd toward frequency 0, where a persistent series has its peak. ν cosines resolve time about as
+    finely as ν stretches do.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    nodes = (nodes + 1) / 2
+    jobs = [(0.5 + count * node**2, node * weight) for node, weight in zip(nodes, weights)]
+    trace_form = merged_in_threads(lambda job: job[1] * gram(_terms(q, rooted, rho, job[0])), jobs)
+    length = q.shape[1]
+    stretches = cross_products(np.vstack([rooted.T, np.zeros(len(q))]), np.arange(length) * count // length, count)
+    return trace_form, paired(stretches)

@@ -1,0 +1,1 @@
+"""Intervals, contrasts, totals and inversion, all from one interval routine and one predictive distribution."""

@@ -1,0 +1,180 @@
+"""Calibration: the values of one predictor at which an observed response is inside its prediction interval."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from regband.arrays import Array, roots, slices
+from regband.data.batch import Use
+from regband.engine.threads import in_threads
+from regband.errors import RegbandError, choose, listing, quote
+from regband.inference.analysis import Analysis
+from regband.inference.levels import Levels
+from regband.inference.original import scale_of, to_line
+from regband.inference.probability import numbers
+from regband.inference.results import Notes, Result, stacked
+from regband.inference.rows import NewRows, Rows
+from regband.leastsq.extent import extent
+from regband.predictive.dependence import Predictive
+from regband.predictive.sums import combined
+
+
+def calibrate(
+    analysis: Analysis,
+    errors: str | None,
+    back_transform: object,
+    observed: Any,
+    solve_for: str | None,
+    at: Any,
+    levels: Levels,
+) -> Result:
+    predictive, scale = analysis.predictive(errors), scale_of(analysis.regression.design.spec, back_transform)
+    readings = numbers("observed", observed)
+    if readings.ndim > 2:
+        raise RegbandError("observed is one reading, a list of replicates, or a list of such lists.")
+    readings = to_line(scale, np.atleast_2d(readings))
+    if not np.isfinite(readings).all():
+        raise RegbandError(f"{analysis.regression.design.spec.response.name} is not finite for an observed value.")
+    use = unknown(analysis, solve_for, at)
+    curve = _Curve(NewRows.open(analysis, at or {}, leave=[use.name]), predictive, use, readings.shape[1])
+    return stacked(levels.each(lambda level: curve.solve(readings.mean(axis=1), levels.tail(level))))
+
+
+def unknown(analysis: Analysis, solve_for: str | None, at: Any) -> Use:
+    """The predictor to solve for. Every other one must be fixed."""
+    design = analysis.regression.design
+    spec, at = design.spec, {} if at is None else at
+    if not isinstance(at, Mapping) or any(np.size(value) != 1 for value in at.values()):
+        raise RegbandError("at gives one value for each of the other predictors, as in at={'size': 90}.")
+    for name in at:
+        choose("at", name, [use.name for use in (*spec.predictors, spec.weights) if use])
+    categories = {use.name for use in design.learnt.levels if use in spec.predictors}
+    free = {use.name: use for use in spec.predictors if use.name not in categories and use.name not in at}
+    if not free:
+        raise RegbandError("No numeric predictor is left to solve for. Leave one out of at.")
+    if solve_for is None and len(free) > 1:
+        raise RegbandError(
+            f"Name one of {listing(map(quote, free), last='or')} as solve_for, and fix the others with at."
+        )
+    use = free[next(iter(free)) if solve_for is None else choose("solve_for", solve_for, free)]
+    if loose := dict.fromkeys(other.name for other in spec.predictors if other.name not in (*at, use.name)):
+        raise RegbandError(f"To solve for {quote(use.name)}, fix {listing(map(quote, loose))} with at.")
+    return use
+
+
+@dataclass(frozen=True)
+class _Curve:
+    fixed: NewRows
+    predictive: Predictive
+    use: Use
+    replicates: int
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return self.fixed.analysis.regression.once(extent).ranges[self.use]
+
+    def _rows(self, x: Array) -> Rows:
+        return self.fixed.varied(self.use.name, x)
+
+    def _bounds(self, rows: Rows, tail: float) -> Array:
+        """For the mean of the replicates."""
+        if self.replicates == 1:
+            result: Array = rows.centre + np.array(self.predictive.at(rows.cases).bounds(tail))
+            return result
+        (points, weights, mean), line = self.predictive.scatter(rows.cases), rows.cases.line.student
+        share = self.predictive.replicates(self.replicates)
+        noise, third = weights @ points**2 * share, weights @ points**3 * share**2
+        distribution = combined(mean, noise, third, self.predictive.model.df, line.std_error**2 / line.bias, line.df)
+        result = rows.centre + np.array(distribution.bounds(tail))
+        return result
+
+    def _along(self, x: Array, read: Callable[[Rows], Array]) -> Array:
+        size = min(self.predictive.model.block_rows, self.fixed.analysis.covariance.block_rows)
+        return np.concatenate(in_threads(lambda some: read(self._rows(x[some])), slices(len(x), size)), axis=-1)
+
+    @cached_property
+    def _grid(self) -> tuple[Array, Array]:
+        """Values of the predictor, dense in the data and thinning out far beyond, and the line at them."""
+        low, high = self._range
+        beyond = (high - low or 1) * np.geomspace(1e-2, 1e7, 91)
+        toward_zero: Any = (
+            low * np.geomspace(1e-12, 1, 49)[:-1] if 0 < low < 10 * (high - low) else []
+        )  # for logarithms
+        x = np.unique(np.r_[low - beyond, toward_zero, np.linspace(low, high, 257), high + beyond])
+        line = self._along(x, lambda rows: rows.estimate)
+        return x[np.isfinite(line)], line[np.isfinite(line)]
+
+    def _branches(self) -> list[tuple[slice, int]]:
+        """The stretches that reach into the data and on which the line only rises or only falls."""
+        (x, line), (low, high) = self._grid, self._range
+        signs = np.sign(np.diff(line))
+        if not signs.any():
+            return []
+        signs = signs[np.maximum.accumulate(np.where(signs != 0, np.arange(len(signs)), np.flatnonzero(signs)[0]))]
+        edges = [0, *(np.flatnonzero(np.diff(signs)) + 1), len(signs)]
+        return [(slice(a, b + 1), int(signs[a])) for a, b in pairwise(edges) if x[a] < high and x[b] > low]
+
+    def _crossing(self, x: Array, values: Array, target: Array, read: Callable[[Rows], Array]) -> Array:
+        """Where `values`, which `read` gives on the grid x, first reach the target. NaN if at once, or never."""
+        after = np.searchsorted(np.maximum.accumulate(values), target)
+        found = np.flatnonzero((after > 0) & (after < len(x)))
+        result = np.full(len(target), np.nan)
+        ends = np.sort([x[after[found] - 1], x[after[found]]], axis=0)
+        result[found] = roots(lambda trial, which: self._along(trial, read) - target[found[which]], *ends)
+        return result
+
+    def solve(self, observed: Array, tail: float) -> Result:
+        (x, line), (low, high), notes = self._grid, self._range, Notes(len(observed))
+        answer, branches = np.full((3, len(observed)), np.nan), self._branches()
+        middle = self._rows(np.array([(low + high) / 2]))
+        notes.add(True, middle.notes.tolist()[0])
+        if not len(x):
+            branches = []
+        bounds = self._along(x, lambda rows: self._bounds(rows, tail)) if branches else np.zeros((2, 0))
+        inside = (x >= low) & (x <= high)
+        # A branch is a candidate if the line, or failing that its interval, passes the observation within the data.
+        lower, upper = np.fmin(bounds[0], line[: bounds.shape[1]]), np.fmax(bounds[1], line[: bounds.shape[1]])
+        near = np.array(
+            [
+                (lower[some][inside[some]].min() <= observed) & (observed <= upper[some][inside[some]].max())
+                for some, _ in branches
+            ]
+        )
+        far = np.array([(line[some].min() <= observed) & (observed <= line[some].max()) for some, _ in branches])
+        candidates = np.where(near.any(axis=0), near, far).reshape(len(branches), len(observed))
+        for (some, sign), wanted in zip(branches, candidates):
+            rows = np.flatnonzero(wanted & (candidates.sum(axis=0) == 1))
+            answer[:, rows] = self._on_branch(x[some], line[some], bounds[:, some], sign, observed[rows], tail)
+        estimate, name = answer[0], self.use.name
+        notes.add(
+            candidates.sum(axis=0) > 1, f"There is no unique answer: the curve turns, and several values of {name} fit."
+        )
+        notes.add(
+            np.isnan(estimate) & (candidates.sum(axis=0) < 2) & bool(len(x)), f"No value of {name} gives this response."
+        )
+        notes.add((estimate < low) | (estimate > high), f"The estimate is outside the data ({low:.6g} to {high:.6g}).")
+        unbounded = np.isnan(answer[1:]).any(axis=0)
+        cause = "The interval has no bound: the curve is too flat for the scatter, or turns."
+        notes.add(unbounded & ~np.isnan(estimate) & ~np.isnan(middle.centre[0]), cause)
+        answer[1:, unbounded] = np.nan
+        return Result({"estimate": estimate, "conf_low": answer[1], "conf_high": answer[2], "note": notes})
+
+    def _on_branch(self, x: Array, line: Array, bounds: Array, sign: int, observed: Array, tail: float) -> list[Array]:
+        """The leading bound reaches the observation first from the left, and the trailing one from the right."""
+        leading, trailing = (1, 0) if sign > 0 else (0, 1)
+        return [
+            self._crossing(x, sign * line, sign * observed, lambda rows: sign * rows.estimate),
+            self._crossing(
+                x, sign * bounds[leading], sign * observed, lambda rows: sign * self._bounds(rows, tail)[leading]
+            ),
+            self._crossing(
+                x[::-1],
+                -sign * bounds[trailing, ::-1],
+                -sign * observed,
+                lambda rows: -sign * self._bounds(rows, tail)[trailing],
+            ),
+        ]

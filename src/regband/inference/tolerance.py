@@ -1,0 +1,133 @@
+"""Tolerance limits: with confidence `level`, they hold at least the share `content` of cases like a given row."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from regband.arrays import Array, column_dots, roots
+from regband.errors import RegbandError, percent, quote
+from regband.inference.analysis import Analysis
+from regband.inference.levels import Levels, share
+from regband.inference.original import Scale, scale_of
+from regband.inference.results import Result
+from regband.inference.rows import Rows
+from regband.predictive.dependence import Predictive
+
+_GRID = np.sinh(np.linspace(0, 1, 161) ** 2 * 12)  # the line's standard error over σ, for long lists of rows
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    predictive: Predictive
+    scale: Scale
+    content: float
+    levels: Levels
+    about_actual_values = True
+
+    @classmethod
+    def of(
+        cls, analysis: Analysis, errors: str | None, back_transform: object, content: object, levels: Levels
+    ) -> "Tolerance":
+        scale = scale_of(analysis.regression.design.spec, back_transform)
+        return cls(analysis.predictive(errors), scale, share("content", content), levels)
+
+    def __post_init__(self) -> None:
+        spec = self.predictive.regression.design.spec
+        if spec.cluster or spec.time:
+            raise RegbandError("Tolerance limits need independent rows, so they are not given with cluster= or time=.")
+        if self.predictive.name not in ("adaptive", "normal"):
+            raise RegbandError(
+                f"Tolerance limits take errors='adaptive' or 'normal', not {quote(self.predictive.name)}."
+            )
+
+    def __call__(self, rows: Rows) -> list[Result]:
+        def table(level: float) -> Result:
+            low, high = (self._learnt if self.predictive.model.flexible else self._normal)(rows, level)
+            low, high = self.levels.bounds(rows.centre, lambda p: low if p < 0.5 else high, 0.25)
+            columns = {"estimate": rows.estimate, "tol_low": low, "tol_high": high}
+            return rows.result({name: self.scale.inverse(column) for name, column in columns.items()})
+
+        return self.levels.each(table)
+
+    def _normal(self, rows: Rows, level: float) -> tuple[Array, Array]:
+        solution, line = self.predictive.regression.solution, rows.cases.line.student
+        sigma = np.sqrt(solution.variance) / rows.cases.roots
+        ratio = line.offset(0.975) / special.stdtrit(solution.df_resid, 0.975) / np.where(sigma > 0, sigma, 1)
+        settings = solution.df_resid, self.content, level, self.levels.side == "both"
+        if len(ratio) <= len(_GRID):
+            factor = normal_factor(ratio, *settings)
+        else:
+            factor = _interpolated(*settings)(np.arcsinh(ratio)) * (1 + ratio)
+        return -factor * sigma, factor * sigma
+
+    def _learnt(self, rows: Rows, level: float) -> tuple[Array, Array]:
+        """A prediction interval of a higher level, by Wilks's bound for as many rows as the curves draw on here."""
+        model, cases = self.predictive.model, rows.cases
+        count = min(model.df, 20_000)
+        local = 1 / (
+            _LOCALITY * np.maximum(column_dots(cases.directions, cases.directions) * cases.roots**2, 1 / count)
+        )
+        fewest = np.log(1 - level) / np.log(self.content) * 2
+        if count < fewest * _LOCALITY:
+            raise RegbandError(
+                f"Learning limits that hold {percent(self.content)} with {percent(level)} confidence takes at least "
+                f"{int(fewest * _LOCALITY) + 1 + self.predictive.regression.solution.rank:,} rows. "
+                "If the errors are normal with constant spread, pass errors='normal'."
+            )
+        # The share missed is at most m with this confidence if its mean is this much lower (Wilson's interval).
+        miss = 1 - self.content
+        miss = miss * np.exp(-special.ndtri(level) * np.sqrt(self.content / (miss * local)))
+        thin = miss < 1e-4 * (1 - self.content)
+        rows.notes.add(thin & ~np.isnan(rows.centre), "Too few rows are like this one to learn limits for it.")
+        tail = np.maximum(miss, 1e-12) / (2 if self.levels.side == "both" else 1)
+        distribution, blank = self.predictive.at(cases), np.where(thin, np.nan, 0)
+        return distribution.quantile(tail) + blank, distribution.quantile(1 - tail) + blank
+
+
+_LOCALITY = 1.0
+
+
+def normal_factor(ratio: Array, df: float, content: float, level: float, two_sided: bool) -> Array:
+    """The exact multiple of s, where the line's standard error is ratio·σ.
+
+    The limits suffice if k·s exceeds the distance that a normal curve needs when they are off centre by the line's
+    error. The multiple k makes the chance of that `level`.
+    """
+    ratio = np.maximum(ratio, 1e-9)
+    scores, weights = np.polynomial.legendre.leggauss(96)
+    scores = (scores + 1) * 3.5
+    weights = weights * np.exp(-(scores**2) / 2)
+    if two_sided:
+        needed = _half_width(ratio[:, None] * scores, content)
+    else:
+        scores, weights = np.r_[-scores, scores], np.r_[weights, weights]
+        needed = np.maximum(special.ndtri(content) + ratio[:, None] * scores, 0)
+
+    def excess(factor: Array, which: Array) -> Array:
+        result: Array = (
+            special.chdtrc(df, df * (needed[which] / factor[:, None]) ** 2) @ weights / weights.sum() - level
+        )
+        return result
+
+    widest = needed.max(axis=1) * np.sqrt(df / special.chdtri(df, (1 + level) / 2))
+    return roots(excess, 1e-9 * widest, widest)
+
+
+def _half_width(offset: Array, content: float) -> Array:
+    """Solves Φ(offset + r) − Φ(offset − r) = content by Newton's method, which rises to it from below."""
+    half = np.maximum(offset + special.ndtri(content), special.ndtri((1 + content) / 2))
+    for _ in range(12):
+        density = (np.exp(-((offset + half) ** 2) / 2) + np.exp(-((offset - half) ** 2) / 2)) / np.sqrt(2 * np.pi)
+        half = half + (special.ndtr(-half - offset) + special.ndtr(offset - half) - (1 - content)) / density
+    result: Array = half
+    return result
+
+
+@lru_cache(maxsize=16)
+def _interpolated(df: float, content: float, level: float, two_sided: bool) -> Any:
+    from scipy.interpolate import CubicSpline
+
+    return CubicSpline(np.arcsinh(_GRID), normal_factor(_GRID, df, content, level, two_sided) / (1 + _GRID))

@@ -1,0 +1,151 @@
+"""The default error model, whose spread follows the predictors and whose tails follow the residuals.
+
+Three curves are learnt: a centre, and a width on each side of it. The residuals, standardised by curves that were
+fitted without them, give one law for all rows. With q that law's quantile and t Student's,
+
+    offset(p) = centre ± √((width·q(p))² + line_variance·t(p)²)
+
+Both terms grow with the distance of p from ½, so quantiles never cross. On small samples the centre goes to 0, the
+widths to s and q to t, which is the textbook interval.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from regband.arrays import Array
+from regband.engine.threads import in_threads
+from regband.predictive.base import Cases, Distribution, ErrorModel, WithLine
+from regband.predictive.features import Basis, learn_basis, standardise
+from regband.predictive.law import EmpiricalLaw, learn_law
+from regband.predictive.smoother import Smoother, quantile_loss, spread_loss
+from regband.predictive.training import Training
+
+# Ridge penalties per feature, strongest first. The centre is the best-determined curve and may bend most.
+_CENTRE_PENALTIES, _SPREAD_PENALTIES, _TAIL_PENALTIES = (50, 2.5, 0.125, 0.006), (50, 5, 0.5), (10, 1, 0.1)
+# The independent rows at which the centre and spread, and the tail curves, get half their weight.
+_CURVES_ROWS, _TAILS_ROWS = 20, 300
+_TAIL_LEVEL = 0.96  # close to the usual levels, with enough rows beyond it to fit a curve
+
+
+@dataclass(frozen=True)
+class Adaptive(ErrorModel):
+    basis: Basis
+    # In units of sigma: the centre, the log spread, and for each side a plain term and one times the spread.
+    coefficients: Array
+    log_spread_range: tuple[float, float]
+    tail_share: float
+    side_scales: Array
+    median: float
+    sigma: float
+    law: EmpiricalLaw
+    df: float
+    flexible = True
+
+    @property
+    def block_rows(self) -> int:
+        return min(2**20 // self.coefficients.shape[1], 32_000)
+
+    def at(self, cases: Cases, line_variance: Array) -> Distribution:
+        curves = self.coefficients @ self.basis(cases.predictors, cases.fitted)
+        spread = np.exp(np.clip(curves[1], *self.log_spread_range))
+        widths = self.sigma * self.side_scales * _widths(spread, curves[2:4] + curves[4:] * spread, self.tail_share)
+        return WithLine(self.law, self.sigma * (curves[0] + self.median * spread), widths, line_variance)
+
+
+def _widths(spread: Array, tails: Array, share: float) -> Array:
+    """The spread on each side, moved toward the tail curves, which may not collapse onto the centre."""
+    result: Array = (1 - share) * spread + share * np.maximum(tails, 0.1 * spread)
+    return result
+
+
+class _Spread(NamedTuple):
+    coefficients: Array
+    log_range: tuple[float, float]
+    left_out: Array
+
+    @property
+    def typical(self) -> float:
+        return float(np.mean(self.left_out**-2.0) ** -0.5)
+
+
+def _fit_spread(smoother: Smoother, features: Array, errors: Array, trust: float) -> _Spread:
+    size = np.abs(errors) + 1e-6
+    # The floor keeps the spread away from 0 where errors are tied at 0.
+    slopes, left_out = smoother.fit(features, spread_loss(size / size.mean() + 0.05), _SPREAD_PENALTIES)
+    slopes, level = trust * slopes, np.log(size.mean())
+    slopes[0] += level
+    seen = slopes @ features
+    return _Spread(slopes, (seen.min(), seen.max()), np.exp(np.clip(trust * left_out + level, seen.min(), seen.max())))
+
+
+def _fit_tails(smoother: Smoother, features: Array, errors: Array, spread: _Spread) -> tuple[Array, Array, Array]:
+    """For each side, a quantile regression shrunk toward a multiple of the spread.
+
+    Its plain terms can follow a bound on the response, and its terms times the spread a change of skewness.
+    Returns the four rows of coefficients, the two multiples, and the left-out curves.
+    """
+    bounded = (len(features) + 3) // 2  # the features up to the squares
+    design = np.vstack([features[:bounded], features * (spread.typical / spread.left_out)])
+    outward = np.array([-errors, errors]) / spread.left_out
+    anchors = np.maximum(np.quantile(outward, _TAIL_LEVEL, axis=1, keepdims=True), 0.3)
+
+    def fit(target: Array) -> tuple[Array, Array]:
+        return smoother.fit(design, quantile_loss(target, _TAIL_LEVEL, 0.2), _TAIL_PENALTIES)
+
+    targets = list(outward - anchors)
+    tails, left_out = map(np.array, zip(*(in_threads(fit, targets) if design.size > 50_000 else map(fit, targets))))
+    coefficients = np.zeros((4, len(features)))
+    coefficients[:2], coefficients[2:, :bounded] = (
+        spread.typical * tails[:, bounded:] / anchors,
+        tails[:, :bounded] / anchors,
+    )
+    coefficients[2:, 0] += 1
+    return coefficients, anchors, spread.left_out * (1 + left_out / anchors)
+
+
+def _smoother(groups: Array | None, information: float) -> Smoother:
+    if groups is None:
+        return Smoother(None, 1)
+    order, sizes = np.argsort(groups, kind="stable"), np.unique(groups, return_counts=True)[1]
+    size_of_row = np.repeat(sizes, sizes)
+    return Smoother([order[size_of_row == size].reshape(-1, size) for size in np.unique(sizes)], information)
+
+
+def learn(training: Training) -> Adaptive:
+    rows = training.residuals
+    usable, leverage = rows.usable, rows.leverage[rows.usable]
+    sigma = float(np.sqrt((rows.values[usable] ** 2).sum() / (1 - leverage).sum()))
+    errors, independent = rows.errors / (sigma or 1), min(rows.df, len(leverage))
+    trust = independent**2 / (independent**2 + _CURVES_ROWS**2)
+    tail_share = independent / (independent + _TAILS_ROWS)
+    smoother = _smoother(None if rows.groups is None else rows.groups[usable], independent / len(errors))
+    basis = learn_basis(rows.predictors, rows.fitted, rows.values / (sigma or 1), sigma)
+    features, mean, deviation = standardise(basis(rows.predictors[:, usable], rows.fitted[usable]))
+    features[0] = 1
+
+    # The centre is a smoothed median, in which each row counts by its precision.
+    first = _fit_spread(smoother, features, errors, trust)
+    loss = quantile_loss(errors / first.left_out, 0.5, 0.5)
+    centre, left_out = smoother.fit(features * (first.typical / first.left_out), loss, _CENTRE_PENALTIES)
+    errors = errors - trust * left_out * first.left_out
+    spread = _fit_spread(smoother, features, errors, trust)
+    median = trust * np.median(errors / spread.left_out)  # smoothing leaves skewed errors off their median
+    errors = errors - median * spread.left_out
+    tail_coefficients, anchors, tails = _fit_tails(smoother, features, errors, spread)
+
+    side_scales = anchors**trust  # equal on small samples; `unit` then turns widths into standard deviations
+    width = np.where(errors < 0, *(side_scales * _widths(spread.left_out, tails, tail_share)))
+    unit = np.sqrt(np.average((errors / width) ** 2, weights=1 - leverage)) + 1e-12
+    # A left-out error holds the line's variance too. That is added to every quantile, so it is divided out here.
+    standardised = errors / np.sqrt((1 - leverage) * (unit * width) ** 2 + leverage)
+    rescale = np.sqrt(np.average(standardised**2, weights=1 - leverage)) + 1e-12
+
+    # Fold the standardisation of the features into the coefficients, so that new rows need none.
+    coefficients = np.vstack([trust * first.typical * centre, spread.coefficients, tail_coefficients])
+    coefficients[:, 1:] /= deviation[1:]
+    coefficients[:, 0] -= coefficients[:, 1:] @ mean[1:]
+    law = learn_law(standardised / rescale, rows.df, independent)
+    scales = unit * rescale * side_scales
+    return Adaptive(basis, coefficients, spread.log_range, tail_share, scales, median, sigma, law, rows.df)

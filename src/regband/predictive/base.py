@@ -1,0 +1,129 @@
+"""What an error model provides: for some new rows, the distribution of actual values about the line."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import ndtr, stdtr, stdtrit
+
+from regband.arrays import Array, roots
+from regband.covariance.base import Sampling
+
+_SCORES = np.linspace(-8, 8, 33)  # normal scores that span every probability that float64 can tell from 0 and 1
+
+
+@dataclass(frozen=True)
+class Cases:
+    """New rows, one in each column."""
+
+    predictors: Array  # the shifted columns of the design, without the intercept
+    directions: Array
+    fitted: Array  # less the shift of the response
+    line: Sampling
+    roots: Any = 1.0  # of the weights
+    times: Array | None = None
+    clusters: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.fitted)
+
+
+class Distribution(ABC):
+    """Offsets from the line, one distribution for each row."""
+
+    @abstractmethod
+    def quantile(self, probability: Any) -> Array:
+        """At one probability, or at one for each row. It never decreases."""
+
+    def bounds(self, tail: float) -> tuple[Array, Array]:
+        """A two-sided interval that leaves `tail` on each side."""
+        return self.quantile(tail), self.quantile(1 - tail)
+
+    def below(self, offsets: Array) -> Array:
+        """The inverse of `quantile`."""
+        passed = np.sum([self.quantile(p) < offsets for p in ndtr(_SCORES)], axis=0)
+        inside = np.flatnonzero((passed > 0) & (passed < len(_SCORES)))
+        result = np.where(passed > 0, 1.0, 0.0)
+
+        def miss(scores: Array, which: Array) -> Array:
+            result[inside[which]] = ndtr(scores)
+            gap: Array = (self.quantile(np.clip(result, 1e-16, 1 - 1e-16)) - offsets)[inside[which]]
+            return gap
+
+        result[inside] = ndtr(roots(miss, _SCORES[passed[inside] - 1], _SCORES[passed[inside]]))
+        return result
+
+
+class ErrorModel(ABC):
+    """Works on errors that are multiplied by the root of their weight."""
+
+    df: float
+    flexible = False  # whether the spread follows the predictors
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows to ask for at a time."""
+        return 32_000
+
+    @abstractmethod
+    def at(self, cases: Cases, line_variance: Array) -> Distribution: ...
+
+    def line_variance(self, line: Sampling) -> Array:
+        """The variance that, with this model's df, gives the line the 95% interval that its own df gives it."""
+        result: Array = (line.student.offset(0.975) / stdtrit(self.df, 0.975)) ** 2
+        return result
+
+    def nodes(self) -> tuple[Array, Array]:
+        """Probabilities and weights for averages over the errors.
+
+        Quantiles are as wide as Student's t because the scale is uncertain. Reading them at the t-probability of a
+        normal score takes that out. The scores end about where the data does.
+        """
+        scores = np.linspace(-1, 1, 41) * np.clip(np.sqrt(2 * np.log(self.df + 2)) + 0.5, 3, 4.5)
+        weights = np.exp(-(scores**2) / 2)
+        return stdtr(self.df, scores), weights / weights.sum()
+
+
+class Law(Protocol):
+    """Standardised errors about their median."""
+
+    @property
+    def df(self) -> float: ...
+
+    def quantile(self, probability: Array, student: Array) -> Array:
+        """`student` is the t quantile at the same probability."""
+
+
+@dataclass(frozen=True)
+class WithLine(Distribution):
+    """centre ± √((width·q)² + line_variance·t²), which adds the line's error exactly where both are normal."""
+
+    law: Law
+    centre: Any
+    widths: Any  # below and above the centre
+    line_variance: Array
+
+    def quantile(self, probability: Any) -> Array:
+        p = np.asarray(probability, dtype=float)
+        student = np.copysign(stdtrit(self.law.df, np.minimum(p, 1 - p)), p - 0.5)
+        width = np.where(p < 0.5, *self.widths) if p.ndim else self.widths[int(p >= 0.5)]
+        scatter = width * self.law.quantile(p, student)
+        result: Array = self.centre + np.sign(p - 0.5) * np.sqrt(scatter**2 + self.line_variance * student**2)
+        return result
+
+
+@dataclass(frozen=True)
+class Rescaled(Distribution):
+    inner: Distribution
+    scale: Array
+
+    def quantile(self, probability: Any) -> Array:
+        return self.inner.quantile(probability) * self.scale
+
+    def bounds(self, tail: float) -> tuple[Array, Array]:
+        low, high = self.inner.bounds(tail)
+        return low * self.scale, high * self.scale
+
+    def below(self, offsets: Array) -> Array:
+        return self.inner.below(offsets / self.scale)

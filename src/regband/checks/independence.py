@@ -1,0 +1,77 @@
+"""Does each error follow the one before? Breusch-Godfrey of order 1 and Durbin-Watson, in time or in row order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from regband.arrays import Array, column_dots
+from regband.checks import base
+from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
+from regband.leastsq.regression import Fitted
+from regband.leastsq.series import series
+
+_MATTERS = 0.1  # this autocorrelation understates a variance by a fifth
+_NEAR_UNIT_ROOT = 0.96
+
+
+@dataclass(frozen=True)
+class _Lagged:
+    """Sums over neighbouring rows of [q, e]. The ends let two blocks add the pair that lies across their border."""
+
+    with_residual: Array  # Σ [q, e]ₜ·eₜ₋₁
+    with_itself: float  # Σ qₜ'qₜ₋₁
+    first: Array
+    last: Array
+
+    @classmethod
+    def of(cls, block: Fitted) -> "_Lagged":
+        both = block.augmented
+        itself = column_dots(block.q[:, 1:], block.q[:, :-1]).sum()
+        return cls(both[:, 1:] @ both[-1, :-1], itself, both[:, 0].copy(), both[:, -1].copy())
+
+    def __add__(self, later: "_Lagged") -> "_Lagged":
+        with_residual = self.with_residual + later.with_residual + later.first * self.last[-1]
+        with_itself = self.with_itself + later.with_itself + later.first[:-1] @ self.last[:-1]
+        return _Lagged(with_residual, with_itself, self.first, later.last)
+
+
+def _judge(setting: Setting, lagged: _Lagged) -> tuple[Verdict, list[Numbers]]:
+    regression, method = setting.regression, setting.analysis.name
+    spec, solution = regression.design.spec, regression.solution
+    timed = spec.time is not None and spec.cluster is None
+    if timed:
+        lagged = _Lagged.of(regression.once(series).rows)
+    squares, count, df = solution.residual_squares, solution.nobs, solution.df_resid
+    correlation, explained = lagged.with_residual[-1] / squares, lagged.with_residual[:-1]
+    unexplained = 1 - (lagged.last[-1] ** 2 + explained @ explained) / squares
+    if df < 2 or unexplained < 1e-12:
+        return setting.quiet("dependence between rows"), [NO_NUMBERS] * 2
+    godfrey = count * correlation**2 / unexplained
+    ends = lagged.first**2 + lagged.last**2
+    watson = 2 - 2 * correlation - ends[-1] / squares
+    # The exact mean of Durbin and Watson's statistic under independence, with the variance of a long series.
+    expected = (2 * (df - 1) + 2 * lagged.with_itself + ends[:-1].sum()) / df
+    numbers = [(godfrey, chdtrc(1, godfrey)), (watson, 2 * ndtr(-abs(watson - expected) * np.sqrt(count + 2) / 2))]
+    found = f"Neighbouring errors are correlated ({correlation:.2f})"
+    if not (numbers[0][1] < base.ALARM and abs(correlation) > _MATTERS):
+        verdict = setting.quiet(f"dependence in {'time' if timed else 'row'} order", slight=numbers[0][1] < base.ALARM)
+    elif spec.cluster:
+        verdict = Verdict(base.HANDLED, f"{found} in row order. The method allows for any dependence within a cluster.")
+    elif not timed:
+        advice = f"{found} in row order. If that is time, declare it with time=; if rows come in groups, with cluster=."
+        verdict = Verdict(base.CAUTION, f"{advice} If they are merely sorted, ignore this.", base.MEANS)
+    elif regression.once(series).correlation > _NEAR_UNIT_ROOT and count * (1 - correlation) < 25:
+        advice = (
+            f"{found}, so strongly that the series may never return to the line. Model the changes, not the levels."
+        )
+        verdict = Verdict(base.UNRELIABLE, advice, base.MEANS)
+    elif method != "robust" and correlation > 0.3:
+        word = base.UNRELIABLE if method == "newey-west" else base.CAUTION
+        verdict = Verdict(word, f'{found}, more than this method allows for. Use method="robust".', base.MEANS)
+    else:
+        verdict = Verdict(base.HANDLED, f"{found}, and the method allows for that.")
+    return verdict, numbers
+
+
+ASSUMPTION = Assumption("independence", ("breusch-godfrey", "durbin-watson"), _judge, lambda regression: _Lagged.of)

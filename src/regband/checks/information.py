@@ -1,0 +1,41 @@
+"""Is there enough data for the central limit theorem? The measure is the default method's smallest df.
+
+It counts the rows, clusters or stretches of time that really inform a coefficient, which can be far fewer than n.
+"""
+
+import numpy as np
+
+from regband.checks import base
+from regband.checks.base import Assumption, Numbers, Setting, Verdict
+from regband.covariance import default
+
+_FEW, _ENOUGH = 4, 15
+_TOO_NARROW = 0.8  # of the default's width, at which a 95% interval covers about 88%
+
+
+def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
+    regression, analysis = setting.regression, setting.analysis
+    kept, spec = regression.solution.factor.kept, regression.design.spec
+    directions = regression.coefficient_directions[:, kept]
+    reference = default(regression).sampling(directions).student
+    weakest = int(np.argmin(reference.df))
+    df, name = reference.df[weakest], regression.design.names[kept[weakest]]
+    units = "clusters" if spec.cluster else "stretches of time" if spec.time else "rows"
+    found = f"The estimate of {name} rests on the equivalent of about {df + 1:,.0f} {units}"
+    own = analysis.covariance.sampling(directions)
+    narrow = (own.offset(0.9) - own.offset(0.1) < _TOO_NARROW * 2 * reference.offset(0.9)) & (reference.df < _ENOUGH)
+    if analysis.name not in ("robust", "classical", "bootstrap") and narrow.any():
+        verdict = Verdict(base.UNRELIABLE, f'{found}, too few for this method. Use method="robust".', base.MEANS)
+    elif regression.solution.nobs < base.FEW_ROWS:
+        verdict = Verdict(base.TOO_FEW, f"{found}, so the intervals lean on the errors being roughly normal.")
+    elif df < _FEW:
+        allowed = "The interval is widened for that, but" if analysis.name == "robust" else "The interval"
+        verdict = Verdict(
+            base.CAUTION, f"{found}. {allowed} leans on roughly normal errors. More {units} would help.", base.MEANS
+        )
+    else:
+        verdict = Verdict(base.OK, f"{found}, and the others on at least as many.")
+    return verdict, [(df, np.nan)]
+
+
+ASSUMPTION = Assumption("enough data", ("effective-df",), _judge)

@@ -1,0 +1,65 @@
+"""Is the variance constant? Two regressions of the squared residuals, each tested by n·R².
+
+Koenker's form of the Breusch-Pagan test uses the terms. It misses a variance that is high at both ends, which harms
+the textbook most, so White's test in a short form uses the leverage and the fitted value with its square.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import chdtrc
+
+from regband.arrays import Array, gram
+from regband.checks import base
+from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
+from regband.covariance.jackknife import inflation
+from regband.leastsq.regression import Fitted, Regression
+
+_MATTERS = 0.15  # the variation of the variance over the rows, relative to its mean
+
+
+def _kernel(regression: Regression) -> Callable[[Fitted], tuple[Array, Array]]:
+    solution = regression.solution
+    variance, spread = solution.variance, np.sqrt(solution.total_squares / solution.total_weight)
+
+    def kernel(block: Fitted) -> tuple[Array, Array]:
+        ones, squares, fitted = np.ones(len(block)), block.residuals**2 / variance, block.fitted / spread
+        terms = block.q if block.root_weights is None else block.q / block.root_weights
+        short = [ones, block.leverage, fitted, fitted**2, squares * inflation(block.leverage, 1)]
+        return gram(np.vstack([ones, terms, squares])), gram(np.array(short))
+
+    return kernel
+
+
+def _test(products: Array) -> tuple[Numbers, float]:
+    """From the cross-products of 1, the regressors and the squares: the test, and the size of the departure."""
+    count = products[0, 0]
+    means, lengths = products[0, 1:] / count, np.sqrt(products.diagonal()[1:]) + 1e-300
+    centred = (products[1:, 1:] - count * np.outer(means, means)) / lengths / lengths[:, None]
+    values, vectors = np.linalg.eigh(centred[:-1, :-1])
+    real = values > 1e-11
+    if not real.any() or centred[-1, -1] < 1e-11:
+        return NO_NUMBERS, 0.0
+    statistic = count * ((centred[-1, :-1] @ vectors[:, real]) ** 2 / values[real]).sum() / centred[-1, -1]
+    size = np.sqrt(max(statistic - real.sum(), 0) * centred[-1, -1]) * lengths[-1] / count / means[-1]
+    return (statistic, chdtrc(real.sum(), statistic)), size
+
+
+def _judge(setting: Setting, products: tuple[Array, Array]) -> tuple[Verdict, list[Numbers]]:
+    tests = [_test(each) for each in products]
+    numbers = [test for test, _ in tests]
+    if np.isnan(numbers).all():
+        return Verdict(base.NOT_APPLICABLE, "There is no predictor for the variance to follow."), numbers
+    sizes = [size for (_, p_value), size in tests if p_value < base.ALARM]
+    if max(sizes, default=0) < _MATTERS:
+        return setting.quiet("unequal variance", slight=bool(sizes)), numbers
+    means, predictions = setting.assumes_equal_variance, setting.errors != "adaptive"
+    if not (means or predictions):
+        return Verdict(base.HANDLED, "The variance is unequal, and the intervals in use allow for that."), numbers
+    # The default method brings the default errors with it.
+    fixes = ['method="robust"'] * means + ['errors="adaptive"'] * (predictions and setting.analysis.name != "classical")
+    advice = f"The variance is unequal, and these intervals assume that it is not. Use {' and '.join(fixes)}."
+    return Verdict(base.UNRELIABLE, advice, base.MEANS * means + base.PREDICTIONS * predictions), numbers
+
+
+ASSUMPTION = Assumption("constant variance", ("breusch-pagan", "white"), _judge, _kernel)

@@ -1,0 +1,1 @@
+"""Text, tables, plots and the report. They read results and compute nothing."""

@@ -1,0 +1,85 @@
+"""A fit's findings as sentences, for readers who do not read coefficient tables."""
+
+import numpy as np
+
+from regband.checks import base
+from regband.errors import listing, percent
+from regband.formula.design import Design, Term
+from regband.inference.analysis import Analysis
+from regband.inference.original import can_undo, scale_of
+from regband.inference.results import Result
+from regband.present.verdicts import Check
+from regband.present.words import alike, plain
+
+_MOST = 8
+
+
+def trust(check: Check) -> str:
+    failed = dict.fromkeys(finding.advice for finding in check.findings if finding.verdict == base.UNRELIABLE)
+    return plain(" ".join([check.summary, *failed]))
+
+
+def effects(analysis: Analysis, table: Result, level: float) -> list[str]:
+    """One sentence for each term that can be read alone, the clearest first."""
+    design, solution = analysis.regression.design, analysis.regression.solution
+    uses = [{use.name for factor in term.factors for use in factor.variable.uses} for term in design.terms]
+    clear, unclear, joint = [], [], []
+    for term, own in zip(design.terms, uses):
+        (variable, levels), *others = term.factors
+        contrasted = levels is None or len(levels) < len(design.learnt.levels[variable.uses[0]])
+        if others or variable.width or not contrasted or sum(bool(own & names) for names in uses) > 1:
+            joint.append(term.name)
+            continue
+        for row in range(term.columns.start, term.columns.stop):
+            if table["conf_low"][row] > 0 or table["conf_high"][row] < 0:
+                clear.append((-np.nan_to_num(abs(table["statistic"][row])), _effect(analysis, term, row, table, level)))
+            elif not np.isnan(table["estimate"][row]):
+                unclear.append(design.names[row])
+    response = design.spec.response.name
+    sentences = [sentence for _, sentence in sorted(clear)[:_MOST]]
+    if len(clear) > _MOST:
+        sentences.append(f"{len(clear) - _MOST} more terms have a clear effect; see the table.")
+    if unclear:
+        sentences.append(f"The data leaves open the direction of {listing(unclear)}. That is not proof of no effect.")
+    if joint:
+        sentences.append(f"Read {listing(joint)} from the figures, since these coefficients mean little one by one.")
+    if clear and len(design.terms) > 1:
+        sentences.append("Each effect holds the other terms equal. It is an association, and need not be a cause.")
+    if design.spec.intercept and not solution.constant:
+        sentences.insert(
+            0,
+            f"The model accounts for {solution.r_squared:.1%} of the variation in {response}, over "
+            f"{solution.nobs:,} rows.",
+        )
+    return [plain(sentence) for sentence in sentences]
+
+
+def _effect(analysis: Analysis, term: Term, row: int, table: Result, level: float) -> str:
+    spec = analysis.regression.design.spec
+    values, error = (
+        np.array([table[name][row] for name in ("estimate", "conf_low", "conf_high")]),
+        table["std_error"][row],
+    )
+    response, unit = spec.response.name, ""
+    if can_undo(spec) and spec.response.node.value in ("log", "log2", "log10") and np.abs(values).max() < 10:
+        scale = scale_of(spec, True)
+        response, unit = spec.response.node.children[0].text, "%"
+        values, error = 100 * (scale.inverse(values) - 1), 100 * error * scale.slope(values[0])
+    estimate, low, high = (text + unit for text in alike([abs(values[0]), *sorted(np.abs(values[1:]))], error, 2))
+    change = (
+        f"{response} is {'higher' if values[0] > 0 else 'lower'} by {estimate} ({percent(level)} interval {low} "
+        f"to {high})"
+    )
+    return f"{_step(analysis, term, row)}, {change}."
+
+
+def _step(analysis: Analysis, term: Term, row: int) -> str:
+    design: Design = analysis.regression.design
+    variable, levels = term.factors[0]
+    use = variable.uses[0]
+    if levels is None:
+        is_date = variable.node.kind == "name" and analysis.regression.source.readings[use].kind == "date"
+        return f"For each {'day later in' if is_date else 'unit more of'} {variable.name}"
+    labels = design.learnt.levels[use]
+    reference = next(label for i, label in enumerate(labels) if i not in levels)
+    return f"Where {use.name} is {labels[int(levels[row - term.columns.start])]} rather than {reference}"

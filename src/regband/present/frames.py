@@ -1,0 +1,42 @@
+"""Results as the user's kind of frame."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from regband.inference.results import Notes, Result
+
+
+def to_polars(result: Result) -> pl.DataFrame:
+    return pl.DataFrame([_series(name, column) for name, column in result.columns.items()])
+
+
+def _series(name: str, column: Any) -> pl.Series:
+    if isinstance(column, Notes):
+        texts = pl.Series(name, column.texts, dtype=pl.String)
+        return texts.gather(column.codes) if len(texts) > 1 else texts.clear(len(column))
+    if isinstance(column, np.ndarray):
+        return pl.Series(name, column, nan_to_null=True)
+    return pl.Series(name, column, dtype=pl.String)
+
+
+def to_frame(result: Result, pandas: bool, index: Any = None) -> Any:
+    """`index` is that of the pandas frame which the result's rows came from."""
+    if not pandas:
+        return to_polars(result)
+    import pandas as pd
+
+    columns = {name: _values(column, pd) for name, column in result.columns.items()}
+    rows = result.rows
+    if index is None or rows is None:
+        index = pd.RangeIndex(len(result))
+    else:
+        index = index[slice(rows.start, rows.stop) if isinstance(rows, range) else rows]
+    return pd.DataFrame(columns, index=index, copy=False)
+
+
+def _values(column: Any, pd: Any) -> Any:
+    if isinstance(column, Notes):
+        return pd.Series(column.texts).array.take(column.codes) if len(column.texts) > 1 else np.full(len(column), None)
+    return column.to_numpy() if isinstance(column, pl.Series) else column

@@ -1,0 +1,117 @@
+"""What all plots share: colours, axes and labels. Nothing here touches pyplot or Matplotlib's settings."""
+
+import io
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regband.arrays import Array
+from regband.errors import RegbandError
+from regband.inference.views import Axis
+from regband.present.words import plain
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what colours say.
+BLUE, SKY, VERMILION, GREY = "#0072B2", "#B7DDF3", "#D55E00", "#555555"
+
+
+class Picture(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return image(self, "png")
+
+
+def image(figure: Any, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=150)
+    return buffer.getvalue()
+
+
+def canvas(ax: Axes | None, height: float = 4.4) -> Axes:
+    if ax is None:
+        ax = Picture(figsize=(7, height), layout="constrained").add_subplot()
+    elif not isinstance(ax, Axes):
+        raise RegbandError(f"ax must be a Matplotlib Axes, not a {type(ax).__name__}.")
+    return _tidy(ax)
+
+
+def panels(ax: Axes | None, rows: int, columns: int, height: float) -> list[Axes]:
+    """A grid of axes, in a new figure or inside the given axes."""
+    if ax is None:
+        grid = Picture(figsize=(7, height), layout="constrained").subplots(rows, columns, squeeze=False)
+        return [_tidy(each) for each in grid.flat]
+    canvas(ax).set_axis_off()
+    boxes = [
+        ((j + 0.2) / columns, 1 - (i + 0.8) / rows, 0.75 / columns, 0.65 / rows)
+        for i in range(rows)
+        for j in range(columns)
+    ]
+    return [_tidy(ax.inset_axes(box)) for box in boxes]
+
+
+def _tidy(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(formatter := axis.get_major_formatter(), ticker.ScalarFormatter):
+            formatter.set_powerlimits((-4, 9))
+    return ax
+
+
+def short(text: object, most: int = 34) -> str:
+    text = plain(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def label(ax: Axes, title: str, x: str = "", y: str = "", caption: str = "") -> None:
+    """A dollar sign in a user's name is not the start of a formula."""
+    ax.set_title(short(title, 76), loc="left", fontsize=11, parse_math=False)
+    below = textwrap.wrap(plain(caption), 88, max_lines=3)
+    ax.set_xlabel("\n".join([short(x, 60), *below]).strip(), parse_math=False)
+    ax.set_ylabel(short(y, 44), parse_math=False)
+
+
+def horizontal(ax: Axes, axis: Axis, values: Array | None = None) -> Array:
+    """Set the horizontal axis up, and return the positions of the values on it."""
+    values = axis.values if values is None else values
+    if axis.labels is not None and len(axis.labels) <= 40:
+        slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if sum(map(len, axis.labels)) > 50 else {}
+        ax.set_xticks(range(len(axis.labels)), [short(text, 20) for text in axis.labels], parse_math=False, **slanted)
+    elif axis.is_date:
+        locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        values = values + float(dates.date2num(np.datetime64("1970-01-01")))  # type: ignore[no-untyped-call]
+    elif (values == np.rint(values)).all():
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+    return values
+
+
+def dots(ax: Axes, x: Array, y: Array, **style: Any) -> None:
+    """Many points are smaller and fainter, and are drawn as pixels so that files stay small."""
+    many = len(x) > 600
+    look: dict[str, Any] = {
+        "s": 5 if many else 14,
+        "color": GREY,
+        "alpha": 0.35 if many else 0.75,
+        "linewidths": 0,
+        "zorder": 3,
+    } | style
+    ax.scatter(x, y, rasterized=many, **look)
+
+
+def legend(ax: Axes) -> None:
+    """Above the plot, where it hides nothing."""
+    count = len(ax.get_legend_handles_labels()[1])
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=2 if count > 2 else count,
+        frameon=False,
+        fontsize=9,
+        borderaxespad=0.2,
+    )
+    ax.set_title(ax.get_title("left"), loc="left", fontsize=11, parse_math=False, pad=8 + 14 * ((count + 1) // 2))

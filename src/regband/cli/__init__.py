@@ -1,0 +1,26 @@
+"""The command line. Nothing heavy is imported until a command runs, so that help is quick."""
+
+import os
+import sys
+
+from regband.cli.commands import app
+from regband.cli.streams import complain
+from regband.errors import RegbandError
+
+
+def main() -> None:
+    try:
+        app(prog_name="regband")
+    except RegbandError as error:
+        complain(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        complain("Error: There is not enough memory for this. Use fewer terms, levels or resamples.")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # the reader has gone; Python would complain when it flushes at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,115 @@
+"""The options that commands share. A command takes a whole group by naming its class as an argument's type."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from regband.errors import RegbandError, quote
+
+
+def text(help: str, metavar: str, *names: str) -> Any:
+    return Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+Level = Annotated[list[float] | None, text("The confidence level [default: 0.95]. Repeat it for several.", "SHARE")]
+Side = Annotated[str, text("both, lower (a lower bound alone) or upper [default: both].", "SIDE")]
+Errors = Annotated[
+    str | None,
+    text(
+        "How actual values scatter: adaptive, normal, student-t, laplace, logistic, skew-normal, bootstrap or "
+        "conformal [default: adaptive, or normal under --method classical].",
+        "NAME",
+    ),
+]
+BackTransform = Annotated[bool, Option("--back-transform", help="Use the original units of a log or root response.")]
+Simultaneous = Annotated[bool, Option("--simultaneous", help="Make the intervals hold together.")]
+At = Annotated[list[str] | None, text("A predictor's value. Repeat it for each predictor.", "NAME=VALUE")]
+Keep = Annotated[list[str] | None, text("A column of the new rows to copy into the output.", "COLUMN")]
+
+
+@dataclass(frozen=True)
+class Model:
+    data: Annotated[
+        str,
+        Argument(
+            metavar="DATA",
+            help="A CSV, Excel, Parquet, Arrow or JSON Lines file, a quoted glob, or - for standard input.",
+        ),
+    ]
+    formula: Annotated[str, Argument(metavar="FORMULA", help="In R's notation, in quotes: 'cost ~ area + type'.")]
+    method: Annotated[
+        str,
+        text("robust, classical (as R's lm), hc0 to hc3, cr1, cr2, newey-west or bootstrap [default: robust].", "NAME"),
+    ] = "robust"
+    weights: Annotated[str | None, text("The column of inverse variances.", "COLUMN")] = None
+    cluster: Annotated[str | None, text("The column that groups related rows.", "COLUMN")] = None
+    time: Annotated[str | None, text("The column that orders a series.", "COLUMN")] = None
+    lags: Annotated[int | None, text("For newey-west: the last lag.", "N")] = None
+    scheme: Annotated[str | None, text("For bootstrap: wild, pairs or residual [default: wild].", "NAME")] = None
+    bootstrap_interval: Annotated[
+        str | None, text("For bootstrap: studentized, percentile or bca [default: studentized].", "NAME")
+    ] = None
+    resamples: Annotated[int | None, text("For bootstrap: how many [default: 1999].", "N")] = None
+    seed: Annotated[int | None, text("For bootstrap: the seed [default: 0].", "N")] = None
+    sheet: Annotated[str | None, text("The sheet of a workbook.", "NAME")] = None
+    decimal: Annotated[str | None, text("The decimal mark, . or ,", "MARK")] = None
+    dates: Annotated[str | None, text("day-first or month-first, for dates such as 03/04/2025.", "ORDER")] = None
+    missing: Annotated[list[str] | None, text("A further spelling of a missing value. It can be repeated.", "TEXT")] = (
+        None
+    )
+    separator: Annotated[str | None, text("The separator of a text file, or tab.", "CHARACTER")] = None
+    encoding: Annotated[str | None, text("The encoding of a text file.", "NAME")] = None
+    footer: Annotated[int | None, text("How many last rows of the data to leave out.", "N")] = None
+    scheduler: Annotated[
+        str | None, text("The address of a Dask scheduler, whose workers read the files.", "ADDRESS")
+    ] = None
+
+
+@dataclass(frozen=True)
+class New:
+    new: Annotated[str | None, text("A file of new rows, or - for standard input.", "FILE")] = None
+    at: At = None
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[str | None, text("text, csv or json [default: text, or by the output's ending].", "NAME")] = None
+    output: Annotated[str | None, text("Write to this file.", "FILE", "--output", "-o")] = None
+
+
+def levels(given: list[float] | None) -> Any:
+    return 0.95 if not given else given[0] if len(given) == 1 else given
+
+
+def pairs(given: list[str] | None) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for pair in given or ():
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not (name and equals):
+            raise RegbandError(f"--at takes a name and a value, as in --at size=90, not {quote(pair)}.")
+        if name in values:
+            raise RegbandError(f"--at gives {quote(name)} twice. For several rows, use --new with a file.")
+        values[name] = value
+    return values
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a group as an option of its own, and hand the command the group."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    shared = [each for group in fields.values() for each in group.values()]
+    flat = [*shared[:2], *(each for name, each in own.items() if name not in groups), *shared[2:]]  # DATA FORMULA lead
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        built = {name: groups[name](**{field: values.pop(field) for field in group}) for name, group in fields.items()}
+        command(**built, **values)
+
+    run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run

@@ -1,0 +1,147 @@
+"""From a command's options to a fit, and from its tables to the output."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from regband.cli.options import Model, New, Output, pairs
+from regband.cli.streams import complain, for_shell
+from regband.covariance import Method
+from regband.covariance.bootstrap import Bootstrap
+from regband.covariance.newey_west import NeweyWest
+from regband.data.files import expand
+from regband.data.options import File
+from regband.errors import RegbandError, choose, quote
+from regband.inference.analysis import Analysis
+from regband.inference.original import can_undo
+from regband.inference.rows import NewRows, Question
+from regband.model import Fit, fit
+from regband.present.frames import to_polars
+from regband.present.grids import ROW, Headings, grid
+from regband.present.output import as_csv, as_json, output_path, written
+from regband.present.verdicts import wrapped
+from regband.present.words import plain
+
+
+def _method(model: Model) -> Method:
+    settings = {
+        "scheme": model.scheme,
+        "interval": model.bootstrap_interval,
+        "resamples": model.resamples,
+        "seed": model.seed,
+    }
+    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    if given and model.method != "bootstrap":
+        raise RegbandError("--scheme, --bootstrap-interval, --resamples and --seed need --method bootstrap.")
+    if model.lags is not None and model.method != "newey-west":
+        raise RegbandError("--lags needs --method newey-west.")
+    return Bootstrap(**given) if given else NeweyWest(model.lags) if model.lags is not None else model.method
+
+
+@contextmanager
+def _client(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=10)
+    except ImportError:
+        raise RegbandError('--scheduler needs Dask. Install the extra with: pip install ".[dask]"') from None
+    except (OSError, ValueError) as error:
+        raise RegbandError(f"Cannot reach a Dask scheduler at {quote(address)}. Check the address: {error}") from None
+    with client:
+        yield client
+
+
+@contextmanager
+def start(model: Model, output: Output, new: New | None = None) -> Iterator["Session"]:
+    with _client(model.scheduler) as client:
+        yield Session(model, output, new or New(), client)
+
+
+class Session:
+    """Options are checked first, so that a slip does not cost a long fit."""
+
+    def __init__(self, model: Model, output: Output, new: New, client: Any) -> None:
+        if new.new is not None and new.at:
+            raise RegbandError("Give the new rows either with --new or with --at.")
+        if model.data == new.new == "-":
+            raise RegbandError("Standard input can be read only once. Give the data or the new rows as a file.")
+        file = File(
+            model.data, sheet=model.sheet, decimal=model.decimal, dates=model.dates, missing=model.missing or (),
+            separator=model.separator, encoding=model.encoding, footer=model.footer,
+        )  # fmt: skip
+        self.new: Any = (
+            pairs(new.at) or None if new.new is None else replace(file, path=new.new, sheet=None, footer=None)
+        )
+        inputs = [path for pattern in (model.data, new.new) if pattern is not None for path in expand(pattern)]
+        self.target: Path | None = None if output.output in (None, "-") else output_path(output.output, inputs)
+        self.ending = self.target.suffix.lower().lstrip(".") if self.target else ""
+        self._format = output.format and choose("--format", output.format, ("text", "csv", "json"))
+        parts = {"weights": model.weights, "cluster": model.cluster, "time": model.time}
+        self.fit: Fit = fit(model.formula, file, method=_method(model), client=client, **parts)
+        self.analysis: Analysis = self.fit._analysis
+        spec = self.analysis.regression.design.spec
+        for name in pairs(new.at):
+            choose("--at", name, [use.name for use in (*spec.predictors, spec.weights, spec.cluster, spec.time) if use])
+        for note in self.fit.notes:
+            complain(f"Note: {note}")
+
+    @property
+    def format(self) -> str:
+        if not self._format and self.ending in ("xlsx", "parquet", "arrow"):
+            raise RegbandError(f"Tables are written as text, CSV or JSON, not as .{self.ending}. Use the ending .csv.")
+        return self._format or (self.ending if self.ending in ("csv", "json") else "text")
+
+    def rows(self, keep: Iterable[str] = (), required: bool = True, clusters: bool = False) -> NewRows:
+        if self.new is None and required:
+            raise RegbandError("Give the new rows with --new FILE, or one row with --at NAME=VALUE.")
+        rows = NewRows.open(
+            self.analysis, self.new, list(keep), clusters=clusters, echo=self.format == "text" and not clusters
+        )
+        for note in () if rows.fitted or isinstance(self.new, dict) else rows.source.notes:
+            complain(f"Note: {note}")
+        return rows
+
+    def units(self, back_transform: bool, beside: bool = False) -> str:
+        """A remark on the scale of the values, where the response is transformed."""
+        spec = self.analysis.regression.design.spec
+        if not can_undo(spec):
+            return ""
+        if back_transform or beside:
+            return f"In units of {spec.response.node.children[0].text}, the estimate and the average are the mean."
+        return f"Values are of {spec.response.name}. For the original units, add --back-transform."
+
+    def answers(self, question: Question, rows: NewRows) -> Iterator[pl.DataFrame]:
+        return map(to_polars, rows.answers(question))
+
+    def write(self, pieces: Iterable[str]) -> None:
+        if self.target is not None:
+            with written(self.target) as stream:
+                stream.writelines(piece.encode() for piece in pieces)
+        else:  # CSV and JSON are UTF-8 everywhere; text follows the terminal
+            encoding = sys.stdout.encoding if self.format == "text" else "utf-8"
+            sys.stdout.buffer.writelines(piece.encode(encoding, "backslashreplace") for piece in pieces)
+            sys.stdout.buffer.flush()
+
+    def show(self, tables: Iterable[pl.DataFrame], level: Any = None, bounds: Headings = ROW, after: str = "") -> None:
+        """Write the tables in the chosen format. `after` is a remark that ends the text."""
+        if self.format == "text":
+            level = None if isinstance(level, list) else level
+            self.write(_as_text((grid(table, level, bounds).text() for table in tables), after))
+        else:
+            self.write((as_csv if self.format == "csv" else as_json)(tables))
+
+
+def _as_text(tables: Iterable[str], after: str) -> Iterator[str]:
+    for position, table in enumerate(tables):
+        yield "\n" * bool(position) + table + "\n"
+    if after:
+        yield f"\n{wrapped(plain(for_shell(after)))}\n"

@@ -38,6 +38,14 @@ def pair_products(matrix: Array) -> Array:
     return products
 
 
+def pair_positions(size: int) -> Array:
+    """A symmetric table of the row that each pair has in `pair_products`."""
+    first, second = np.triu_indices(size)
+    positions = np.zeros((size, size), int)
+    positions[first, second] = positions[second, first] = np.arange(len(first))
+    return positions
+
+
 def paired(forms: Array) -> Array:
     """A stack of quadratic forms as rows, such that `paired(forms) @ pair_products(c)` is c'Fc."""
     first, second = np.triu_indices(forms.shape[1])

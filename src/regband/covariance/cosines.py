@@ -20,7 +20,6 @@ from regband.leastsq.series import series
 
 EXACT_ROWS = 1_000
 _EXACT_VALUES = 3_000  # cosines times coefficients
-_NODES = 6
 
 
 def cosine_count(rows: int) -> int:
@@ -113,10 +112,12 @@ def _long_series(q: Array, rooted: Array, rho: float, count: int) -> tuple[Array
     The nodes crowd toward frequency 0, where a persistent series has its peak. ν cosines resolve time about as
     finely as ν stretches do.
     """
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
-    nodes = (nodes + 1) / 2
-    jobs = [(0.5 + count * node**2, node * weight) for node, weight in zip(nodes, weights)]
-    trace_form = merged_in_threads(lambda job: job[1] * gram(_terms(q, rooted, rho, job[0])), jobs)
     length = q.shape[1]
+    wanted = int(np.clip(20_000 / (length * (1 - rho)), 6, 60))  # with few independent stretches, the spectrum is rough
+    nodes, weights = np.polynomial.legendre.leggauss(wanted)
+    jobs = [(0.5 + count * node**2, node * weight) for node, weight in zip((nodes + 1) / 2, weights)]
+    if count <= wanted:
+        jobs = [(frequency, 1 / count) for frequency in range(1, count + 1)]
+    trace_form = merged_in_threads(lambda job: job[1] * gram(_terms(q, rooted, rho, job[0])), jobs)
     stretches = cross_products(np.vstack([rooted.T, np.zeros(len(q))]), np.arange(length) * count // length, count)
     return trace_form, paired(stretches)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regband.arrays import Array, column_dots, gram, quadratic
-from regband.covariance.base import Adjusted, Student
+from regband.covariance.base import Adjusted, Joint, ScaledF, Student
 from regband.covariance.moments import Moments
 
 SINGULAR = 1 - 1e-7  # above this leverage, a residual is rounding error
@@ -77,6 +77,9 @@ class Jackknife(Adjusted):
         share = np.minimum(self.pooled.variances @ parts / np.maximum(std_error**2, 1e-300), 1)
         mixed = 1 / (share / self.pooled.df + (1 - share) / df)  # both parts use the same residuals
         return Student(std_error, np.where(affected, mixed, df), np.where(affected, 1, bias), affected)
+
+    def joint(self, basis: Array) -> Joint:
+        return ScaledF(basis.shape[1], self.df) if self.moments is None else super().joint(basis)
 
     def _adjustment(self, directions: Array, length: Array, rows: int) -> tuple[Array | float, Array | float]:
         if self.moments is None:

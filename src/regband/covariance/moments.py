@@ -14,9 +14,10 @@ from functools import cached_property
 
 import numpy as np
 
-from regband.arrays import Array, gram, pair_products, paired, quadratic, slices
+from regband.arrays import Array, gram, pair_positions, pair_products, paired, quadratic, slices
 
 _WORK = 2**19  # values in one temporary array
+_EXTREME = 0.9  # above this leverage, a cluster's own term is kept out of sums that it would swamp
 _SLACK = 3e-4  # the error allowed in 1/df on large data; it moves a 95% half-width by 0.04%
 
 
@@ -44,7 +45,7 @@ class Moments:
         if not count or not len(length):
             return np.zeros(len(length))
         pairs = size * (size + 1) // 2
-        # The quartic form cancels where leverage is close to 1. It is exact on small data, and so is used there
+        # The quartic form loses digits where leverage is close to 1. It is exact on small data, and so is used there
         # only when it pays; on large data it is used for any number of rows, so that this changes no result.
         pays = rows > 4 * pairs + 500 or (rows and not self.exact and size <= 32)
         if not (pays and size <= 64 and self._largest < 1 - 1e-4):
@@ -95,7 +96,7 @@ class Moments:
     def _off_diagonal(self, u: Array) -> Array:
         """Σ (b_g'b_f)² over g ≠ f. A k × k sum serves all but the clusters whose own term would swamp it."""
         b = self._by_cluster(u[:, None, :] * self.axes)
-        extreme = (self._by_cluster(self.leverage > 0.9) > 0) | (b.shape[2] <= b.shape[1])
+        extreme = (self._by_cluster(self.leverage > _EXTREME) > 0) | (b.shape[2] <= b.shape[1])
         high, low = (b[..., extreme], b[..., ~extreme]) if extreme.any() else (b[..., :0], b)
         among = high.mT @ high * (1 - np.eye(high.shape[2]))
         result: Array = (among**2).sum(axis=(1, 2))
@@ -113,28 +114,32 @@ class Moments:
         """
         size, count = self.axes.shape
         first, second = np.triu_indices(size)
-        pairs, h = len(first), self.leverage
+        pairs, weight, pair = len(first), np.where(first == second, 1, np.sqrt(2)), pair_positions(size)
         starts = np.arange(count) if self.starts is None else self.starts
-        form, crossed = np.zeros((pairs, pairs)), np.zeros((pairs, pairs))
-        for some in slices(len(starts), 4 * _WORK * len(starts) // (count * pairs)):
-            axes = slice(starts[some.start], np.append(starts, count)[some.stop])
-            products, inflation = pair_products(self.axes[:, axes]), self._inflation[axes]
-            diagonal, own, b = (
-                products * factor
-                if self.starts is None
-                else np.add.reduceat(products * factor, starts[some] - axes.start, 1)
-                for factor in (inflation**2 * (1 - h[axes]), inflation**2 * h[axes], inflation)
+        owner = np.searchsorted(starts, np.arange(count), side="right") - 1
+
+        def parts(clusters: Array) -> tuple[Array, Array, Array]:
+            """The forms of Σ K[g, g]² and of Σ (b'b)², and the map from cc' to Σ bb'."""
+            axes = np.flatnonzero(np.isin(owner, clusters))
+            products, inflation, h = pair_products(self.axes[:, axes]), self._inflation[axes], self.leverage[axes]
+            begins = np.flatnonzero(np.diff(owner[axes], prepend=-1))
+            diagonal, own, crossed = (
+                gram(products * factor if self.starts is None else np.add.reduceat(products * factor, begins, axis=1))
+                for factor in (inflation**2 * (1 - h), inflation**2 * h, inflation)
             )
-            form += gram(diagonal) - gram(own)
-            crossed += gram(b)
-        # With b_g = A_g c, `crossed` holds Σ A[i, m]·A[j, n], and rearranged it maps cc' to Σ b_g b_g'.
-        weight = np.where(first == second, 1, np.sqrt(2))
-        pair = np.zeros((size, size), int)
-        pair[first, second] = pair[second, first] = np.arange(pairs)
-        crossed /= weight * weight[:, None]
-        i, j = first[:, None], second[:, None]
-        outer = crossed[pair[i, first], pair[j, second]] + crossed[pair[i, second], pair[j, first]]
-        form += gram(outer * weight * weight[:, None] / 2)
+            crossed /= weight * weight[:, None]  # with b = Ac, it holds Σ A[i, m]·A[j, n]
+            i, j = first[:, None], second[:, None]
+            outer = crossed[pair[i, first], pair[j, second]] + crossed[pair[i, second], pair[j, first]]
+            return diagonal, own, outer * weight * weight[:, None] / 2
+
+        extreme = self._by_cluster(self.leverage > _EXTREME) > 0
+        usual, sums = np.flatnonzero(~extreme), np.zeros((3, pairs, pairs))
+        for some in slices(len(usual), 4 * _WORK * len(starts) // (count * pairs)):
+            sums += parts(usual[some])
+        form, outer = sums[0] - sums[1] + gram(sums[2]), sums[2]
+        for cluster in np.flatnonzero(extreme):
+            diagonal, _, own = parts(cluster)
+            form, outer = form + diagonal + own @ outer + outer @ own, outer + own
         unit = (first == second) / np.sqrt(size)  # its product with the pairs is c'c/√k
         level = 0.0 if self.exact else (np.trace(form) - unit @ form @ unit) / max(pairs - 1, 1)
         form -= level * np.eye(pairs)  # the pairs have the squared length (c'c)²

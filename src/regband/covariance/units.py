@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regband.arrays import Array, pair_products
+from regband.arrays import Array, pair_positions, pair_products
 from regband.covariance.jackknife import inflation
 
 _PAIR_VALUES = 2**24
@@ -41,9 +41,7 @@ class Rows:
     @cached_property
     def _pairs(self) -> tuple[Array, Array]:
         first, second = np.triu_indices(len(self.q))
-        position = np.zeros((len(self.q), len(self.q)), int)
-        position[first, second] = position[second, first] = np.arange(len(first))
-        return pair_products(self.q).T / np.where(first == second, 1, np.sqrt(2)), position
+        return pair_products(self.q).T / np.where(first == second, 1, np.sqrt(2)), pair_positions(len(self.q))
 
     def products(self, weights: Array) -> Array:
         """Σ weight·qq'."""

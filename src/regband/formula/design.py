@@ -78,14 +78,13 @@ class Design:
         variable, levels = factor
         if levels is not None:
             codes = values[variable.uses[0]]
-            dummies = (codes == levels[:, None]).astype(float)
+            dummies: Array = (codes == levels[:, None]).astype(float)
             if not codes.min(initial=0) >= 0:
                 dummies[:, ~(codes >= 0)] = np.nan
-            result: Array = dummies
-            return result
+            return dummies
         if variable.node.kind == "name":
             return values[variable.uses[0]]
-        result = evaluate(variable.node, values, self.learnt.transforms)
+        result: Array = evaluate(variable.node, values, self.learnt.transforms)
         return result
 
     def block(self, batch: Batch, complete: bool = False) -> Block:

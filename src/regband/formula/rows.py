@@ -56,7 +56,9 @@ def refuse_infinite(matrix: Array, names: Sequence[str], place: Place) -> None:
 def dropped_notes(dropped: Mapping[tuple[str, str], int]) -> list[str]:
     notes = []
     if total := dropped.get(("missing", "")):
-        columns = [f"{name}: {count:,}" for (reason, name), count in dropped.items() if reason == "missing" and name]
+        columns = [
+            f"{name}: {count:,}" for (reason, name), count in sorted(dropped.items()) if reason == "missing" and name
+        ]
         notes.append(f"Dropped {counted(total, 'row')} with a missing value ({listing(columns, 12)}).")
     for (reason, name), count in dropped.items():
         if reason == "zero":

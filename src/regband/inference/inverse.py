@@ -19,8 +19,9 @@ from regband.inference.probability import numbers
 from regband.inference.results import Notes, Result, stacked
 from regband.inference.rows import NewRows, Rows
 from regband.leastsq.extent import extent
+from regband.predictive.base import Cases, Distribution
 from regband.predictive.dependence import Predictive
-from regband.predictive.sums import combined
+from regband.predictive.sums import Parts, from_moments
 
 
 def calibrate(
@@ -82,15 +83,14 @@ class _Curve:
 
     def _bounds(self, rows: Rows, tail: float) -> Array:
         """For the mean of the replicates."""
-        if self.replicates == 1:
-            result: Array = rows.centre + np.array(self.predictive.at(rows.cases).bounds(tail))
-            return result
-        (points, weights, mean), line = self.predictive.scatter(rows.cases), rows.cases.line.student
+        distribution = self.predictive.at(rows.cases) if self.replicates == 1 else self._mean_of_replicates(rows.cases)
+        return np.array([rows.centre + bound for bound in distribution.bounds(tail)])
+
+    def _mean_of_replicates(self, cases: Cases) -> Distribution:
+        (points, weights, mean), line = self.predictive.scatter(cases), cases.line.student
         share = self.predictive.replicates(self.replicates)
         noise, third = weights @ points**2 * share, weights @ points**3 * share**2
-        distribution = combined(mean, noise, third, self.predictive.model.df, line.std_error**2 / line.bias, line.df)
-        result = rows.centre + np.array(distribution.bounds(tail))
-        return result
+        return from_moments(mean, third, Parts(noise, self.predictive.model.df, line.std_error**2 / line.bias, line.df))
 
     def _along(self, x: Array, read: Callable[[Rows], Array]) -> Array:
         size = min(self.predictive.model.block_rows, self.fixed.analysis.covariance.block_rows)
@@ -119,7 +119,13 @@ class _Curve:
         return [(slice(a, b + 1), int(signs[a])) for a, b in pairwise(edges) if x[a] < high and x[b] > low]
 
     def _crossing(self, x: Array, values: Array, target: Array, read: Callable[[Rows], Array]) -> Array:
-        """Where `values`, which `read` gives on the grid x, first reach the target. NaN if at once, or never."""
+        """Where `values`, which `read` gives on the grid x, first reach the target. NaN if at once, or never.
+
+        Far outside the data, the band of a curve can flare back to any response. The search starts after that.
+        """
+        low, high = self._range
+        start = values[: np.argmax((low <= x) & (x <= high)) + 1].argmin()
+        x, values = x[start:], values[start:]
         after = np.searchsorted(np.maximum.accumulate(values), target)
         found = np.flatnonzero((after > 0) & (after < len(x)))
         result = np.full(len(target), np.nan)

@@ -1,5 +1,6 @@
 """Tolerance limits: with confidence `level`, they hold at least the share `content` of cases like a given row."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,8 +15,12 @@ from regband.inference.levels import Levels, share
 from regband.inference.original import Scale, scale_of
 from regband.inference.results import Result
 from regband.inference.rows import Rows
+from regband.leastsq.extent import extent
 from regband.predictive.dependence import Predictive
 
+# For learnt limits, set by simulation: the rows needed, as a multiple of those for one bound by order statistics;
+# the curves' bias, as a leverage; the margin, in widths for each unit of error; and the leverage that is too remote.
+_ROWS, _BIAS, _MARGIN, _REMOTE = 4, 1 / 500, 0.4, 0.1
 _GRID = np.sinh(np.linspace(0, 1, 161) ** 2 * 12)  # the line's standard error over σ, for long lists of rows
 
 
@@ -64,30 +69,29 @@ class Tolerance:
         return -factor * sigma, factor * sigma
 
     def _learnt(self, rows: Rows, level: float) -> tuple[Array, Array]:
-        """A prediction interval of a higher level, by Wilks's bound for as many rows as the curves draw on here."""
-        model, cases = self.predictive.model, rows.cases
-        count = min(model.df, 20_000)
-        local = 1 / (
-            _LOCALITY * np.maximum(column_dots(cases.directions, cases.directions) * cases.roots**2, 1 / count)
-        )
-        fewest = np.log(1 - level) / np.log(self.content) * 2
-        if count < fewest * _LOCALITY:
+        """A prediction interval, widened for the error of the learnt curves. Its confidence is measured, not proved.
+
+        The curves draw on about 1/leverage rows at each point. The level is raised as for the share of that many
+        rows, and both limits move out as for a quantile of them.
+        """
+        model, cases, z = self.predictive.model, rows.cases, special.ndtri(level)
+        fewest = math.ceil(_ROWS * np.log(1 - level) / np.log(self.content))
+        if model.df < fewest:
             raise RegbandError(
                 f"Learning limits that hold {percent(self.content)} with {percent(level)} confidence takes at least "
-                f"{int(fewest * _LOCALITY) + 1 + self.predictive.regression.solution.rank:,} rows. "
+                f"{fewest + self.predictive.regression.solution.rank:,} rows. "
                 "If the errors are normal with constant spread, pass errors='normal'."
             )
-        # The share missed is at most m with this confidence if its mean is this much lower (Wilson's interval).
-        miss = 1 - self.content
-        miss = miss * np.exp(-special.ndtri(level) * np.sqrt(self.content / (miss * local)))
-        thin = miss < 1e-4 * (1 - self.content)
-        rows.notes.add(thin & ~np.isnan(rows.centre), "Too few rows are like this one to learn limits for it.")
-        tail = np.maximum(miss, 1e-12) / (2 if self.levels.side == "both" else 1)
-        distribution, blank = self.predictive.at(cases), np.where(thin, np.nan, 0)
-        return distribution.quantile(tail) + blank, distribution.quantile(1 - tail) + blank
-
-
-_LOCALITY = 1.0
+        length = column_dots(cases.directions, cases.directions)
+        leverage = length * cases.roots**2
+        error, miss = z * np.sqrt(leverage + _BIAS), 1 - self.content
+        tail = miss * np.exp(-error * np.sqrt(self.content / miss)) / (2 if self.levels.side == "both" else 1)
+        remote = (leverage > _REMOTE) | (length > self.predictive.regression.once(extent).leverage * (1 + 1e-6))
+        rows.notes.add(remote & ~np.isnan(rows.centre), "Too few rows are like this one to learn limits for it.")
+        distribution = self.predictive.at(cases)
+        low, high = distribution.quantile(np.maximum(tail, 1e-12)), distribution.quantile(1 - np.maximum(tail, 1e-12))
+        margin = np.where(remote, np.nan, _MARGIN * error * (high - low))
+        return low - margin, high + margin
 
 
 def normal_factor(ratio: Array, df: float, content: float, level: float, two_sided: bool) -> Array:

@@ -16,7 +16,7 @@ from regband.inference.results import Notes, Result, stacked
 from regband.inference.rows import NewRows, Rows
 from regband.predictive.base import Distribution
 from regband.predictive.dependence import Predictive
-from regband.predictive.sums import combined
+from regband.predictive.sums import FEW, Parts, convolved, from_moments
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,10 @@ class Total:
 
     def _mean(self, offset: Array) -> Array:
         """The mean total, if the line were off by as much in every row as moves the total by `offset`."""
-        if self.scale is IDENTITY:
-            result: Array = self.rows.estimate.sum() + offset
-            return result
-        result = self._smearing.mean(offset / self._smearing.slope.sum()).sum(keepdims=True)
-        return result
+        total = np.full(1, self.rows.estimate.sum()) + offset
+        if self.scale is not IDENTITY:
+            total[:] = self._smearing.mean(offset / self._smearing.slope.sum()).sum()
+        return total
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -81,12 +80,13 @@ class Total:
         line, line_df = self._line.student.std_error**2 / self._line.student.bias, self._line.student.df
         if shared.parameters is not None:
             line, line_df = np.array([shared.parameters]), shared.df
-        least_skew = None
-        if self.scale.floor is not None:  # at least as skewed as a lognormal, which keeps it above the floor
-            variation = np.sqrt(shared.noise + line) / (means - self.scale.floor).sum()
-            least_skew = variation**3 + 3 * variation
-        third = (weights @ (errors**2 * errors)).sum()
-        return combined(means.sum(), shared.noise, third, shared.df, line, line_df, least_skew)
+        parts, floor = Parts(shared.noise, shared.df, line, line_df), None
+        if self.scale.floor is not None:
+            floor = self.scale.floor * len(cases)
+        normal = self.scale is IDENTITY and predictive.name == "normal"  # then the moments are exact
+        if len(cases) <= FEW and not normal and shared.noise > 0:
+            return convolved(errors + means, weights, parts, floor)
+        return from_moments(means.sum(), (weights @ (errors**2 * errors)).sum(), parts, floor)
 
     def table(self, levels: Levels) -> Result:
         zero, distribution = np.zeros(1), self.distribution

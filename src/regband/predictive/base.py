@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from regband.arrays import Array, roots
 from regband.covariance.base import Sampling
@@ -78,11 +78,11 @@ class ErrorModel(ABC):
         """Probabilities and weights for averages over the errors.
 
         Quantiles are as wide as Student's t because the scale is uncertain. Reading them at the t-probability of a
-        normal score takes that out. The scores end about where the data does.
+        normal score takes that out. They stop about where the data does, since g(e) can magnify a guessed tail.
         """
-        scores = np.linspace(-1, 1, 41) * np.clip(np.sqrt(2 * np.log(self.df + 2)) + 0.5, 3, 4.5)
-        weights = np.exp(-(scores**2) / 2)
-        return stdtr(self.df, scores), weights / weights.sum()
+        scores = np.linspace(-4, 4, 41)
+        weights, reach = np.exp(-(scores**2) / 2), max(-ndtri(0.5 / min(self.df + 2, 20_000)), 2.8)
+        return stdtr(self.df, np.clip(scores, -reach, reach)), weights / weights.sum()
 
 
 class Law(Protocol):

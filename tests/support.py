@@ -31,9 +31,13 @@ def made_up(rows=80, seed=0, clusters=10):
     x, z, firm = rng.normal(size=rows), rng.lognormal(size=rows), rng.integers(clusters, size=rows)
     return {
         "y": 10 + 2 * x - z / 2 + rng.normal(size=rows) * (1 + np.abs(x) / 2),
-        "x": x, "z": z, "g": np.array(["a", "b", "c"])[np.arange(rows) % 3], "w": rng.uniform(0.5, 3, rows),
-        "firm": firm, "t": rng.permutation(rows).astype(float),
-    }  # fmt: skip
+        "x": x,
+        "z": z,
+        "g": np.array(["a", "b", "c"])[np.arange(rows) % 3],
+        "w": rng.uniform(0.5, 3, rows),
+        "firm": firm,
+        "t": rng.permutation(rows).astype(float),
+    }
 
 
 def matrix(data, names=("x", "z")):

@@ -21,13 +21,18 @@ def test_named_methods_agree_with_r(method, kind):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "classical", "cluster": "firm"}, "would ignore cluster"), ({"method": "hc3", "time": "t"}, "would ignore time"),
-        ({"method": "newey-west", "time": "t", "cluster": "firm"}, "would ignore cluster"), ({"method": "cr1"}, "needs cluster"),
-        ({"method": rb.NeweyWest(2)}, "needs time"), ({"method": "clasical"}, "Did you mean 'classical'"),
-        ({"method": rb.NeweyWest(80), "time": "t"}, "below the number of rows"), ({"time": "firm"}, "more than once.*cluster="),
-        ({"method": rb.Bootstrap("residual"), "cluster": "firm"}, "would ignore cluster"), ({"clusters": "firm"}, "Did you mean 'cluster'"),
+        ({"method": "classical", "cluster": "firm"}, "would ignore cluster"),
+        ({"method": "hc3", "time": "t"}, "would ignore time"),
+        ({"method": "newey-west", "time": "t", "cluster": "firm"}, "would ignore cluster"),
+        ({"method": "cr1"}, "needs cluster"),
+        ({"method": rb.NeweyWest(2)}, "needs time"),
+        ({"method": "clasical"}, "Did you mean 'classical'"),
+        ({"method": rb.NeweyWest(80), "time": "t"}, "below the number of rows"),
+        ({"time": "firm"}, "more than once.*cluster="),
+        ({"method": rb.Bootstrap("residual"), "cluster": "firm"}, "would ignore cluster"),
+        ({"clusters": "firm"}, "Did you mean 'cluster'"),
     ],
-)  # fmt: skip
+)
 def test_a_method_that_does_not_fit_the_data_is_refused(options, message):
     with pytest.raises(rb.RegbandError, match=message):
         rb.fit("y ~ x", made_up(), **options)

@@ -93,14 +93,23 @@ def test_the_defaults_cover(cluster):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda fit: fit.confint(95), r"Did you mean 0\.95"), (lambda fit: fit.confint(0.05), r"Did you mean 0\.95"),
-        (lambda fit: fit.confint("95%"), "a number"), (lambda fit: fit.confint([]), "empty"), (lambda fit: fit.confint(alpha=0.05), "'level'"),
-        (lambda fit: fit.confint(side="lowr"), "'lower'"), (lambda fit: fit.contrast("x * z"), "neither"), (lambda fit: fit.contrast("xx"), "'x'"),
-        (lambda fit: fit.contrast("x / 0"), "divides by 0"), (lambda fit: fit.contrast(), "at least one"), (lambda fit: fit.test("x / z"), "ratio"),
-        (lambda fit: fit.predict(errors="adaptiv"), "'adaptive'"), (lambda fit: fit.predict(back_transform=True), "none of these"),
-        (lambda fit: fit.predict(simultaneous="no"), "True or False"), (lambda fit: fit.predict({"x": 1}), "no column 'z' in the new rows"),
+        (lambda fit: fit.confint(95), r"Did you mean 0\.95"),
+        (lambda fit: fit.confint(0.05), r"Did you mean 0\.95"),
+        (lambda fit: fit.confint("95%"), "a number"),
+        (lambda fit: fit.confint([]), "empty"),
+        (lambda fit: fit.confint(alpha=0.05), "'level'"),
+        (lambda fit: fit.confint(side="lowr"), "'lower'"),
+        (lambda fit: fit.contrast("x * z"), "neither"),
+        (lambda fit: fit.contrast("xx"), "'x'"),
+        (lambda fit: fit.contrast("x / 0"), "divides by 0"),
+        (lambda fit: fit.contrast(), "at least one"),
+        (lambda fit: fit.test("x / z"), "ratio"),
+        (lambda fit: fit.predict(errors="adaptiv"), "'adaptive'"),
+        (lambda fit: fit.predict(back_transform=True), "none of these"),
+        (lambda fit: fit.predict(simultaneous="no"), "True or False"),
+        (lambda fit: fit.predict({"x": 1}), "no column 'z' in the new rows"),
     ],
-)  # fmt: skip
+)
 def test_refusals(call, message):
     with pytest.raises(rb.RegbandError, match=message):
         call(CLASSICAL)

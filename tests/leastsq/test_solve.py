@@ -11,10 +11,17 @@ import regband as rb
 
 DATA = made_up()
 SETTINGS = [
-    {}, {"method": "classical"}, {"method": "hc2"}, {"method": "bootstrap"}, {"cluster": "firm"},
-    {"cluster": "firm", "method": "cr2"}, {"cluster": "firm", "method": "bootstrap"}, {"time": "t"},
-    {"time": "t", "method": "newey-west"}, {"time": "t", "method": rb.Bootstrap("residual")},
-]  # fmt: skip
+    {},
+    {"method": "classical"},
+    {"method": "hc2"},
+    {"method": "bootstrap"},
+    {"cluster": "firm"},
+    {"cluster": "firm", "method": "cr2"},
+    {"cluster": "firm", "method": "bootstrap"},
+    {"time": "t"},
+    {"time": "t", "method": "newey-west"},
+    {"time": "t", "method": rb.Bootstrap("residual")},
+]
 every_method = pytest.mark.parametrize("options", SETTINGS, ids=str)
 
 
@@ -97,15 +104,23 @@ def test_a_perfect_fit_says_so_and_gives_no_noise(options, y, words):
 @pytest.mark.parametrize(
     "convert",
     [
-        lambda x: x.astype(np.int32), lambda x: x.astype(np.float32), lambda x: x.astype(np.uint64), lambda x: pd.Series(x, dtype="Int64"),
-        lambda x: pd.Series(x).convert_dtypes(dtype_backend="pyarrow"), lambda x: [Decimal(int(value)) for value in x],
-        lambda x: pl.Series(x).cast(pl.Decimal(20, 2)), lambda x: pd.Series(x, dtype=object),
+        lambda x: x.astype(np.int32),
+        lambda x: x.astype(np.float32),
+        lambda x: x.astype(np.uint64),
+        lambda x: pd.Series(x, dtype="Int64"),
+        lambda x: pd.Series(x).convert_dtypes(dtype_backend="pyarrow"),
+        lambda x: [Decimal(int(value)) for value in x],
+        lambda x: pl.Series(x).cast(pl.Decimal(20, 2)),
+        lambda x: pd.Series(x, dtype=object),
     ],
-)  # fmt: skip
+)
 def test_columns_are_widened_before_any_arithmetic(convert):
     x = DATA["t"].astype(np.int64) * 2**24
-    same(rb.fit("y ~ I(x^2) + x:x2", {"y": DATA["y"], "x": convert(x), "x2": convert(x[::-1])}).confint(),
-         rb.fit("y ~ I(x^2) + x:x2", {"y": DATA["y"], "x": 1.0 * x, "x2": 1.0 * x[::-1]}).confint(), atol=0)  # fmt: skip
+    same(
+        rb.fit("y ~ I(x^2) + x:x2", {"y": DATA["y"], "x": convert(x), "x2": convert(x[::-1])}).confint(),
+        rb.fit("y ~ I(x^2) + x:x2", {"y": DATA["y"], "x": 1.0 * x, "x2": 1.0 * x[::-1]}).confint(),
+        atol=0,
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,11 +129,15 @@ def test_columns_are_widened_before_any_arithmetic(convert):
         ({"w": -DATA["w"]}, {"weights": "w"}, "weight in column 'w' is -.* row 0"),
         ({"x": np.r_[DATA["x"][:-1], np.inf]}, {}, "x is infinite in row 79"),
         ({"t": np.r_[DATA["t"][:-1], np.inf]}, {"time": "t"}, "t is infinite in row 79"),
-        ({"x": DATA["x"] * 1e200}, {}, "too large"), ({"y": np.full(80, np.nan)}, {}, "no rows.*y: 80"),
-        ({"y": np.r_[1, 2, np.full(78, np.nan)]}, {}, "2 rows cannot"), ({"firm": 1}, {"cluster": "firm"}, "only one cluster"),
-        ({"x": [1, 2]}, {}, "differ in length"), ({"x": [[1, 2]] * 80}, {}, "Column 'x'"), ({}, {"weights": DATA["w"]}, "names one column"),
+        ({"x": DATA["x"] * 1e200}, {}, "too large"),
+        ({"y": np.full(80, np.nan)}, {}, "no rows.*y: 80"),
+        ({"y": np.r_[1, 2, np.full(78, np.nan)]}, {}, "2 rows cannot"),
+        ({"firm": 1}, {"cluster": "firm"}, "only one cluster"),
+        ({"x": [1, 2]}, {}, "differ in length"),
+        ({"x": [[1, 2]] * 80}, {}, "Column 'x'"),
+        ({}, {"weights": DATA["w"]}, "names one column"),
     ],
-)  # fmt: skip
+)
 def test_refusals(change, options, message):
     with pytest.raises(rb.RegbandError, match=message):
         rb.fit("y ~ x", DATA | change, **options)

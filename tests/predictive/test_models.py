@@ -43,9 +43,15 @@ def test_jackknife_plus_says_what_it_needs():
 
 @pytest.mark.parametrize(
     ("errors", "law"),
-    [("student-t", stats.t(4)), ("laplace", stats.laplace()), ("logistic", stats.logistic()), ("skew-normal", stats.skewnorm(5)),
-     ("adaptive", stats.expon()), ("bootstrap", stats.expon())],
-)  # fmt: skip
+    [
+        ("student-t", stats.t(4)),
+        ("laplace", stats.laplace()),
+        ("logistic", stats.logistic()),
+        ("skew-normal", stats.skewnorm(5)),
+        ("adaptive", stats.expon()),
+        ("bootstrap", stats.expon()),
+    ],
+)
 def test_a_model_finds_the_true_quantiles_on_a_large_sample(errors, law):
     data = made_up(15_000)
     table = rb.fit("y ~ x", data | {"y": data["x"] + law.rvs(15_000, random_state=1)}).predict(

@@ -66,6 +66,7 @@ class Setting:
 
 class Assumption(NamedTuple):
     name: str
+    departure: str  # what its failure is called
     tests: tuple[str, ...]
     judge: Callable[[Setting, Any], tuple[Verdict, Sequence[Numbers]]]  # one verdict, and numbers for each test
     kernel: Callable[[Regression], Callable[[Fitted], Any]] | None = None  # its part of the shared pass

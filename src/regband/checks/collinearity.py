@@ -45,4 +45,4 @@ def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
     return Verdict(base.OK, "The terms can be told apart."), numbers
 
 
-ASSUMPTION = Assumption("collinearity", ("vif",), _judge)
+ASSUMPTION = Assumption("collinearity", "collinear terms", ("vif",), _judge)

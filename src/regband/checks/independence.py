@@ -74,4 +74,10 @@ def _judge(setting: Setting, lagged: _Lagged) -> tuple[Verdict, list[Numbers]]:
     return verdict, numbers
 
 
-ASSUMPTION = Assumption("independence", ("breusch-godfrey", "durbin-watson"), _judge, lambda regression: _Lagged.of)
+ASSUMPTION = Assumption(
+    "independence",
+    "dependence between rows",
+    ("breusch-godfrey", "durbin-watson"),
+    _judge,
+    lambda regression: _Lagged.of,
+)

@@ -68,4 +68,6 @@ def _judge(setting: Setting, tops: tuple[_Top, _Top]) -> tuple[Verdict, list[Num
     return verdict, [(studentized[0], p_values[0]), (distance, np.nan)]
 
 
-ASSUMPTION = Assumption("outliers and influence", ("largest-residual", "cooks-distance"), _judge, _kernel)
+ASSUMPTION = Assumption(
+    "outliers and influence", "unusual rows", ("largest-residual", "cooks-distance"), _judge, _kernel
+)

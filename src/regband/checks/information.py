@@ -38,4 +38,4 @@ def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
     return verdict, [(df, np.nan)]
 
 
-ASSUMPTION = Assumption("enough data", ("effective-df",), _judge)
+ASSUMPTION = Assumption("enough data", "little effective data", ("effective-df",), _judge)

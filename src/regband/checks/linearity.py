@@ -89,4 +89,4 @@ def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
     return verdict, [reset.textbook, reset.robust]
 
 
-ASSUMPTION = Assumption("linearity", ("reset", "reset-robust"), _judge)
+ASSUMPTION = Assumption("linearity", "curvature", ("reset", "reset-robust"), _judge)

@@ -51,4 +51,6 @@ def _judge(setting: Setting, sums: Array) -> tuple[Verdict, list[Numbers]]:
     return verdict, [shapiro, (statistic, p_value)]
 
 
-ASSUMPTION = Assumption("normality", ("shapiro-wilk", "jarque-bera"), _judge, lambda regression: _powers)
+ASSUMPTION = Assumption(
+    "normality", "non-normal errors", ("shapiro-wilk", "jarque-bera"), _judge, lambda regression: _powers
+)

@@ -62,4 +62,4 @@ def _judge(setting: Setting, products: tuple[Array, Array]) -> tuple[Verdict, li
     return Verdict(base.UNRELIABLE, advice, base.MEANS * means + base.PREDICTIONS * predictions), numbers
 
 
-ASSUMPTION = Assumption("constant variance", ("breusch-pagan", "white"), _judge, _kernel)
+ASSUMPTION = Assumption("constant variance", "unequal variance", ("breusch-pagan", "white"), _judge, _kernel)

@@ -4,7 +4,7 @@ import os
 import sys
 
 from regband.cli.commands import app
-from regband.cli.streams import complain
+from regband.cli.streams import ClosedPipe, complain
 from regband.errors import RegbandError
 
 
@@ -17,6 +17,8 @@ def main() -> None:
     except MemoryError:
         complain("Error: There is not enough memory for this. Use fewer terms, levels or resamples.")
         sys.exit(2)
+    except ClosedPipe:
+        sys.exit(141)  # as if ended by SIGPIPE, and not the 1 of check --strict
     except KeyboardInterrupt:
         sys.exit(130)
     finally:

@@ -10,12 +10,13 @@ from typing import Any
 import polars as pl
 
 from regband.cli.options import Model, New, Output, pairs
-from regband.cli.streams import complain, for_shell
+from regband.cli.streams import ClosedPipe, complain, for_shell
 from regband.covariance import Method
 from regband.covariance.bootstrap import Bootstrap
 from regband.covariance.newey_west import NeweyWest
 from regband.data.files import expand
 from regband.data.options import File
+from regband.engine.threads import single_blas
 from regband.errors import RegbandError, choose, quote
 from regband.inference.analysis import Analysis
 from regband.inference.original import can_undo
@@ -62,8 +63,11 @@ def _client(address: str | None) -> Iterator[Any]:
 
 @contextmanager
 def start(model: Model, output: Output, new: New | None = None) -> Iterator["Session"]:
-    with _client(model.scheduler) as client:
-        yield Session(model, output, new or New(), client)
+    with _client(model.scheduler) as client, single_blas():
+        try:
+            yield Session(model, output, new or New(), client)
+        except BrokenPipeError:
+            raise ClosedPipe from None
 
 
 class Session:

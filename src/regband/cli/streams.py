@@ -6,6 +6,10 @@ import sys
 _OPTIONS = "method|errors|cluster|time|weights|at|new|x|above|below|solve_for|simultaneous|back_transform"
 
 
+class ClosedPipe(Exception):
+    """The reader of the output has gone. Typer would catch Python's own error and exit with 1."""
+
+
 def for_shell(text: str) -> str:
     """Turn the Python spelling of an option or a call into the command line's."""
     text = re.sub(r" \(in Python, [^()]*\([^()]*\)\)", "", text)

@@ -1,8 +1,7 @@
-"""Files that name and type their own columns: Parquet, Arrow and JSON Lines."""
+"""Files that name and type their own columns: Parquet and Arrow."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import polars as pl
 
@@ -19,30 +18,21 @@ def open_columnar(stored: Stored, kind: str) -> Table:
     try:
         query = _scan(stored, kind)
         schema = query.collect_schema()
-        rows = None if kind == "json" else query.select(pl.len()).collect().item()
+        rows = query.select(pl.len()).collect().item()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise unreadable(stored.name, error) from error
     columns = schema.names()
     pieces = slices(rows, PARTITION_ROWS) if rows else [slice(0, None)]
-    if kind == "json":  # Polars would turn a late word or fraction into null; as text, every cell is judged
-        return Table(columns, [ColumnarReader(stored, kind, columns, pieces[0])], stored.size // 50, typed=False)
     readers = [ColumnarReader(stored, kind, columns, piece) for piece in pieces]
     return Table(columns, readers, rows, numeric=numeric_columns(schema))
 
 
-def _scan(stored: Stored, kind: str, text: Sequence[str] = ()) -> pl.LazyFrame:
+def _scan(stored: Stored, kind: str) -> pl.LazyFrame:
     if kind == "parquet":
         return pl.scan_parquet(stored.content, glob=False, hive_partitioning=False)
     if kind == "arrow":
         return pl.scan_ipc(stored.content, glob=False, hive_partitioning=False)
-    if kind == "arrow stream":
-        return pl.read_ipc_stream(stored.content).lazy()
-    with stored.open() as stream:
-        marked = stream.read(3) == b"\xef\xbb\xbf"
-        stream.seek(3 * marked)
-        plain = isinstance(stored.content, Path) and not marked and not set("*?[") & set(str(stored.content))
-        content = stored.content if plain else stream.read()
-    return pl.scan_ndjson(content, schema=dict.fromkeys(text, pl.String) or None, infer_schema_length=None)
+    return pl.read_ipc_stream(stored.content).lazy()
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,7 @@ class ColumnarReader:
         self.stored.verify()
         spelt = {name: self.columns[i] for name, i in locate(names, self.columns, self.stored.name).items()}
         wanted = list(dict.fromkeys(spelt.values()))
-        query = _scan(self.stored, self.kind, wanted)
+        query = _scan(self.stored, self.kind)
         if self.rows.stop is not None:
             query = query.slice(self.rows.start, self.rows.stop - self.rows.start)
         for raw in LazyReader(query, self.stored.name, self.rows.start).read(wanted, labels):

@@ -6,14 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from regband.data.batch import Table
+from regband.data.chunks import Text
 from regband.data.columnar import open_columnar
 from regband.data.layout import fold
 from regband.data.options import File
+from regband.data.records import open_records
 from regband.data.stored import Stored
 from regband.data.text import open_text
 from regband.errors import RegbandError, quote, suggest
 
-_COLUMNAR = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow stream", b"{": "json"}
+_COLUMNAR = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow stream"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -60,15 +62,21 @@ def _open(stored: Stored, options: File, names: Collection[str]) -> Table:
         from regband.data.excel import open_excel
 
         return open_excel(stored, options, names)
-    if options.sheet is not None:
-        raise RegbandError(f"{stored.name} is not a workbook, so it has no sheet {quote(options.sheet)}.")
+    _refuse_unused(stored, options, "sheet")
     for magic, kind in _COLUMNAR.items():
-        if start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(magic):
-            if options.footer or options.separator or options.encoding:
-                raise RegbandError(f"footer, separator and encoding do not apply to {stored.name}. Leave them out.")
+        if start.startswith(magic):
+            _refuse_unused(stored, options, "footer", "separator", "encoding")
             return open_columnar(stored, kind)
     if stored.name.lower().endswith((".parquet", ".arrow", ".feather", ".xlsx")):
         raise RegbandError(f"{stored.name} is empty or damaged: it does not start as such a file does.")
-    if start.lstrip().startswith((b"[{", b"[\n", b"[\r")):
-        raise RegbandError(f"{stored.name} is a JSON array. Save it as JSON Lines, one object on each line, or as CSV.")
-    return open_text(stored, options, names)
+    text = Text.open(stored, options.encoding)
+    if stored.name.lower().endswith((".json", ".jsonl", ".ndjson")) or "".join(text.head(5)).lstrip().startswith('{"'):
+        _refuse_unused(stored, options, "footer", "separator")
+        return open_records(text)
+    return open_text(text, options, names)
+
+
+def _refuse_unused(stored: Stored, options: File, *names: str) -> None:
+    for name in names:
+        if getattr(options, name):
+            raise RegbandError(f"The option {name} does not apply to a file such as {stored.name}. Leave it out.")

@@ -1,46 +1,29 @@
 """Delimited text, read in chunks. Polars reads clean chunks straight to numbers; others are tidied first."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import polars as pl
 
 from regband.data.batch import Place, Raw, Table
+from regband.data.chunks import Text
 from regband.data.layout import HEAD_LINES, above_header, find_header, locate, tidy
 from regband.data.options import File
-from regband.data.stored import Stored
 from regband.errors import RegbandError, quote
 
-CHUNK = 2**24  # bytes read at a time
-_SMALL = 2**18  # a chunk up to this size, and so the end of every file, is searched for rows that are not data
-_HEAD = 2**20
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 
-def open_text(stored: Stored, options: File, names: Collection[str]) -> Table:
-    import chardet
-
-    with stored.open() as stream:
-        head = stream.read(_HEAD)
-    guess = options.encoding or chardet.detect(head, max_bytes=_HEAD, include_encodings=_ENCODINGS)["encoding"]
-    if guess is None:
-        raise RegbandError(f"{stored.name} is not text, Excel, Parquet or Arrow. Save the table as one of these.")
-    encoding = codecs.lookup("utf-8" if guess == "ascii" else guess).name  # only the head was seen
-    text = io.StringIO(head.decode(encoding, "replace").lstrip("\ufeff"), newline=None)
-    lines = [line.rstrip("\n") for line in islice(text, 2 * HEAD_LINES)]
-    if not any(map(str.strip, lines)):
-        raise RegbandError(f"{stored.name} is empty.")
+def open_text(text: Text, options: File, names: Collection[str]) -> Table:
+    stored, lines = text.stored, _joined(text.head(2 * HEAD_LINES))
     header, _ = find_header(lines[:HEAD_LINES], names)
     declared = re.fullmatch(r'"?sep=(.)"?', lines[0], re.ASCII)
     separator = options.separator or (declared[1] if declared else _separator(lines[header], names))
     grid = _rows("\n".join(lines[header:]), separator, stored.name)
-    columns = [cell.strip() for cell in grid[0]]
+    columns = [" ".join(cell.split("\n")).strip() for cell in grid[0]]
     columns[:1] = [name.removeprefix("# ") for name in columns[:1]]  # as NumPy's savetxt writes a header
     cells = _frame(grid[1:], len(columns))
     regular = separator != " " and not any(f'{separator} "' in line for line in lines[header:])
@@ -48,16 +31,32 @@ def open_text(stored: Stored, options: File, names: Collection[str]) -> Table:
     commas = separator != "," and any(column.str.contains(r"^[-\d. ]+,\d+$").any() for column in cells)
     trusted = separator != ";" and not commas and options.decimal != "," and not options.missing
     preview = {name: column for name, column in zip(columns, cells) if trusted and _is_plain(column)}
-    notes = above_header(header, stored.name)
-    if not options.encoding and not encoding.startswith("utf-8"):
-        notes += (f"{stored.name} was read as {encoding} text.",)
+    notes = text.notes + above_header(header, stored.name)
     if separator != "," and not options.separator and len(columns) > 1:
         notes += (f"The columns of {stored.name} were read as separated by {_SEPARATORS.get(separator, separator)}.",)
-    reader = TextReader(stored, encoding, separator, regular, header, columns, list(preview), options.footer)
-    rows = stored.size * len(lines) // (sum(map(len, lines)) + len(lines))
+    skip = sum(line.count("\n") + 1 for line in lines[: header + 1])
+    reader = TextReader(text, separator, regular, header, skip, columns, list(preview), options.footer)
     return Table(
-        columns, [reader], rows, False, numeric=list(preview), preview=preview, separator=separator, notes=notes
+        columns,
+        [reader],
+        text.rows(lines),
+        False,
+        numeric=list(preview),
+        preview=preview,
+        separator=separator,
+        notes=notes,
     )
+
+
+def _joined(lines: list[str]) -> list[str]:
+    """Put a quoted cell that runs over a few lines, as a wrapped heading does, back on one."""
+    joined, start = [], 0
+    while start < len(lines):
+        ends = (end for end in range(start + 1, start + 9) if "".join(lines[start:end]).count('"') % 2 == 0)
+        end = next(ends, start + 1)
+        joined.append("\n".join(lines[start:end]))
+        start = end
+    return joined
 
 
 def _separator(header: str, names: Collection[str]) -> str:
@@ -91,21 +90,21 @@ def _frame(rows: list[list[str]], width: int) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class TextReader:
-    stored: Stored
-    encoding: str
+    text: Text
     separator: str
     regular: bool  # quoted and separated as Polars expects
-    header: int
+    header: int  # the rows above it
+    skip: int  # the lines up to its end
     columns: Sequence[str]
     numeric: Collection[str]
     footer: int | None
 
     def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
-        used, start = locate(names, self.columns, self.stored.name), 0
+        used, start = locate(names, self.columns, self.text.stored.name), 0
         numeric = {i for name, i in used.items() if self.columns[i] in self.numeric and name not in labels}
-        for chunk, last in self._chunks():
-            frame = None
-            if len(chunk) > _SMALL and not last and b"otal" not in chunk and b"OTAL" not in chunk:
+        for chunk, last in self.text.chunks(self.skip):
+            frame = None  # the end of a file, and any chunk that may hold a total, is searched cell by cell
+            if not last and b"otal" not in chunk and b"OTAL" not in chunk:
                 frame = self._parse(chunk, set(used.values()), numeric)
             if frame is not None and not frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
                 yield Raw({name: frame[str(i)] for name, i in used.items()}, self._place(start, len(frame)))
@@ -116,27 +115,7 @@ class TextReader:
 
     def _place(self, start: int, count: int) -> Place:
         first = self.header + 2 + start  # as a spreadsheet numbers them
-        return Place(range(first, first + count), self.stored.name)
-
-    def _chunks(self) -> Iterator[tuple[bytes, bool]]:
-        """Whole records below the header as UTF-8, and whether they end the file."""
-        with self.stored.open() as stream:
-            text = io.TextIOWrapper(stream, self.encoding)  # it also turns every kind of line end into \n
-            try:
-                for _ in range(self.header + 1):
-                    text.readline()
-                pending = b""
-                while more := text.read(CHUNK).encode():
-                    pending += more
-                    if len(pending) > CHUNK // 4 and (end := _record_end(pending, len(pending) - _SMALL // 4)):
-                        yield pending[:end], False
-                        pending = pending[end:]
-            except UnicodeError as error:
-                raise RegbandError(
-                    f"{self.stored.name} is not {self.encoding} text throughout. Name its encoding, "
-                    "as in --encoding cp1252 (in Python, rb.File(path, encoding=...))."
-                ) from error
-        yield pending, True
+        return Place(range(first, first + count), self.text.stored.name)
 
     def _parse(self, chunk: bytes, wanted: Collection[int], numeric: Collection[int]) -> pl.DataFrame | None:
         """The wanted columns, or None where the chunk is not regular. One column too many shows split cells."""
@@ -160,7 +139,7 @@ class TextReader:
         frame = self._parse(chunk, range(width), ())
         if frame is not None:
             return frame
-        rows = _rows(chunk.decode(), self.separator, self.stored.name)
+        rows = _rows(chunk.decode(), self.separator, self.text.stored.name)
         for number, row in enumerate(rows):
             where = self._place(start, len(rows)).name(number)
             if any(map(str.strip, row[width:])) and not row[0].startswith("# "):
@@ -171,15 +150,3 @@ class TextReader:
             if any(cell.count("\n") and cell.count(self.separator) >= max(width - 1, 2) for cell in row):
                 raise RegbandError(f"A quotation mark in {where} is never closed, and swallows the rows below it.")
         return _frame(rows, width)
-
-
-def _record_end(text: bytes, before: int) -> int:
-    """Just past a line end that is outside quotation marks, near `before`; 0 if there is no line end."""
-    end = first = text.rfind(b"\n", 0, max(before, 0)) + 1
-    quotes = text.count(b'"', 0, end) if b'"' in text else 0
-    for _ in range(1000):
-        if quotes % 2 == 0 and end:
-            return end
-        previous = text.rfind(b"\n", 0, max(end - 1, 0)) + 1
-        quotes, end = quotes - text.count(b'"', previous, end), previous
-    return first  # the odd mark is a stray one

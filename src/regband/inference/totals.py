@@ -63,7 +63,8 @@ class Total:
         total = np.full(1, self.rows.estimate.sum()) + offset
         if self.scale is not IDENTITY:
             total[:] = self._smearing.mean(offset / self._smearing.slope.sum()).sum()
-        return total
+        result: Array = total
+        return result
 
     @cached_property
     def distribution(self) -> Distribution:

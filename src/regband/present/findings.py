@@ -61,6 +61,8 @@ def _effect(analysis: Analysis, term: Term, row: int, table: Result, level: floa
         table["std_error"][row],
     )
     response, unit = spec.response.name, ""
+    size, step = _step(analysis, term, row)
+    values, error = size * values, size * error
     if can_undo(spec) and spec.response.node.value in ("log", "log2", "log10") and np.abs(values).max() < 10:
         scale = scale_of(spec, True)
         response, unit = spec.response.node.children[0].text, "%"
@@ -70,16 +72,20 @@ def _effect(analysis: Analysis, term: Term, row: int, table: Result, level: floa
         f"{response} is {'higher' if values[0] > 0 else 'lower'} by {estimate} ({percent(level)} interval {low} "
         f"to {high})"
     )
-    return f"{_step(analysis, term, row)}, {change}."
+    return f"{step}, {change}."
 
 
-def _step(analysis: Analysis, term: Term, row: int) -> str:
+def _step(analysis: Analysis, term: Term, row: int) -> tuple[float, str]:
+    """The change that a sentence speaks of: a round amount near the term's spread, or a change of level."""
     design: Design = analysis.regression.design
     variable, levels = term.factors[0]
     use = variable.uses[0]
     if levels is None:
-        is_date = variable.node.kind == "name" and analysis.regression.source.readings[use].kind == "date"
-        return f"For each {'day later in' if is_date else 'unit more of'} {variable.name}"
+        solution = analysis.regression.solution
+        size = 10.0 ** np.floor(np.log10(solution.lengths[row] / np.sqrt(solution.total_weight)) + 0.7)
+        if variable.node.kind == "name" and analysis.regression.source.readings[use].kind == "date":
+            return size, f"For every {size:,.10g} days later in {variable.name}"
+        return size, f"For every {size:,.10g} more in {variable.name}"
     labels = design.learnt.levels[use]
     reference = next(label for i, label in enumerate(labels) if i not in levels)
-    return f"Where {use.name} is {labels[int(levels[row - term.columns.start])]} rather than {reference}"
+    return 1, f"Where {use.name} is {labels[int(levels[row - term.columns.start])]} rather than {reference}"

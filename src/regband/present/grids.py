@@ -40,7 +40,7 @@ class Grid:
 
 
 def grid(table: pl.DataFrame, level: float | None, bounds: Headings = ROW, brief: bool = False) -> Grid:
-    """Centre the table on its intervals. Coefficients get four digits of their error; predictions get R's seven."""
+    """Centre the table on its intervals. Coefficients get three digits of their error; predictions get R's seven."""
     pairs = {prefix: heading for prefix, heading in bounds.items() if f"{prefix}_low" in table.columns}
     of_terms = "term" in table.columns
     hidden = {"note", *(f"{prefix}_{end}" for prefix in pairs for end in ("low", "high"))}
@@ -56,7 +56,7 @@ def grid(table: pl.DataFrame, level: float | None, bounds: Headings = ROW, brief
     rows = []
     for row in table.iter_rows(named=True):
         error = row.get("std_error") or _width(row, pairs)
-        digits = (3, 1) if brief else (4, 1) if of_terms else (2, 7)
+        digits = (3, 1) if brief else (3, 4) if of_terms else (2, 7)
         cells = dict(zip(scaled, alike([row[name] for name in scaled], error, *digits)))
         spans = [interval(cells[f"{prefix}_low"], cells[f"{prefix}_high"]) for prefix in pairs]
         note = row.get("note") and f"[{notes.setdefault(row['note'], len(notes) + 1)}]"

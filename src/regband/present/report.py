@@ -41,9 +41,8 @@ def write_report(question: Prediction, path: object, new: Any, title: str | None
     if rows is not None:
         table = to_polars(rows.answer(question))
         predictions = grid(table[:_MOST_ROWS], level, brief=True)
-        prediction_note = f"Values are of {response_name(question)}." + f" These are the first {_MOST_ROWS} rows." * (
-            len(table) > _MOST_ROWS
-        )
+        prediction_note = f"Values are of {response_name(question)}."
+        prediction_note += f" These are the first {_MOST_ROWS} rows." * (len(table) > _MOST_ROWS)
     tested, backtest_note = _backtest(question, sentences)
     page = render(
         "report.html",

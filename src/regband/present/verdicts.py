@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regband.checks import base, findings
+from regband.checks import ASSUMPTIONS, base, findings
 from regband.checks.base import Finding, Setting
 from regband.checks.collinearity import inflation_factors
 from regband.errors import listing
@@ -66,7 +66,8 @@ class Check:
         return not self._with(base.UNRELIABLE)
 
     def _with(self, verdict: str) -> list[str]:
-        return list(dict.fromkeys(finding.assumption for finding in self.findings if finding.verdict == verdict))
+        found = {finding.assumption for finding in self.findings if finding.verdict == verdict}
+        return [assumption.departure for assumption in ASSUMPTIONS if assumption.name in found]
 
     @property
     def summary(self) -> str:
@@ -74,17 +75,15 @@ class Check:
             return self.findings[0].advice
         harmed = {kind for finding in self.findings if finding.verdict == base.UNRELIABLE for kind in finding.affects}
         intervals = listing(words for kind, words in _INTERVALS.items() if kind in harmed)
-        openings = {
-            base.UNRELIABLE: f"The intervals for {intervals} are unreliable. Failed",
-            base.CAUTION: "Worth a look",
-            base.TOO_FEW: "Too few rows to tell",
-            base.HANDLED: "Departures that the intervals allow for",
+        sentences = {
+            base.UNRELIABLE: f"The intervals for {intervals} are unreliable because of {{}}.",
+            base.CAUTION: "Worth a look: {}.",
+            base.HANDLED: "The intervals allow for the {} found.",
         }
-        sentences = [
-            f"{opening}: {', '.join(names)}." for verdict, opening in openings.items() if (names := self._with(verdict))
-        ]
-        clear = self.reliable and not self._with(base.TOO_FEW)
-        return " ".join(["No interval was found unreliable."] * clear + sentences)
+        said = [text.format(listing(names)) for verdict, text in sentences.items() if (names := self._with(verdict))]
+        if self._with(base.TOO_FEW):
+            return " ".join([*said, "There are too few rows to tell whether the assumptions hold."])
+        return " ".join(["No interval was found unreliable."] * self.reliable + said)
 
     def sections(self) -> list[tuple[str, str, str, str]]:
         """For each assumption: its name, the verdict, the advice, and the tests."""

@@ -47,7 +47,7 @@ def alike(values: Sequence[float | None], error: float | None, digits: int, leas
         return [number(value, 7) for value in values]
     size = math.floor(math.log10(largest))
     decimals = min(max(digits - 1 - math.floor(math.log10(error)), least - 1 - size), 15 - size)
-    style = f".{max(decimals, 0)}f" if -5 <= size < 13 else f".{max(decimals + size, 1)}e"
+    style = f".{max(decimals, 0)}f" if -4 <= size < 13 else f".{max(decimals + size, 1)}e"
     return ["-" if value is None or math.isnan(value) else format(value + 0.0, style) for value in values]
 
 

@@ -7,25 +7,41 @@ from regband.arrays import Array
 from regband.errors import percent
 from regband.inference.results import Result
 from regband.inference.views import View
-from regband.present.plots.canvas import BLUE, GREY, SKY, VERMILION, canvas, dots, horizontal, label, legend, short
+from regband.present.plots.canvas import (
+    BLUE,
+    GREY,
+    PALE,
+    SKY,
+    VERMILION,
+    canvas,
+    dots,
+    horizontal,
+    label,
+    legend,
+    short,
+)
 
 
 def _names(level: float) -> tuple[str, str]:
     return f"{percent(level)} for a single case", f"{percent(level)} for the average"
 
 
-def _bands(ax: Axes, x: Array, table: Result, level: float) -> None:
-    order = np.argsort(x)
-    for prefix, name, colour, alpha in zip(("pred", "conf"), _names(level), (SKY, BLUE), (0.8, 0.4)):
-        low, high = table[f"{prefix}_low"][order], table[f"{prefix}_high"][order]
-        ax.fill_between(x[order], low, high, color=colour, alpha=alpha, linewidth=0, label=name)
-    ax.plot(x[order], table["estimate"][order], color=BLUE, label="Estimate")
+def _bands(ax: Axes, x: Array, table: Result, level: float, forecast: bool = False) -> None:
+    """A forecast can be surer than the line, so there the band for the average is only an outline."""
+    order, (single, average) = np.argsort(x), _names(level)
+    x, low, high = x[order], table["conf_low"][order], table["conf_high"][order]
+    ax.fill_between(x, table["pred_low"][order], table["pred_high"][order], color=PALE, linewidth=0, label=single)
+    if forecast:
+        ax.plot(np.r_[x, np.nan, x], np.r_[low, np.nan, high], "--", color=BLUE, linewidth=1, label=average)
+    else:
+        ax.fill_between(x, low, high, color=SKY, alpha=0.7, linewidth=0, label=average)
+    ax.plot(x, table["estimate"][order], color=BLUE, label="Estimate")
 
 
 def _bars(ax: Axes, x: Array, table: Result, level: float) -> None:
     """Separate rows get separate bars: a line through them would zigzag and mean nothing."""
     width = np.clip(280 / max(len(x), 1), 0.8, 9)
-    for prefix, name, colour in zip(("pred", "conf"), _names(level), (SKY, BLUE)):
+    for prefix, name, colour in zip(("pred", "conf"), _names(level), (PALE, SKY)):
         ax.vlines(
             x,
             table[f"{prefix}_low"],
@@ -107,7 +123,10 @@ def predictions(view: View, response: str, level: float, ax: Axes | None) -> Axe
             markersize=4,
             label="Data",
         )
-    (_bands if view.data is not None and len(np.unique(x)) == len(x) > 3 else _bars)(ax, x, view.table, level)
+    if view.data is not None and len(np.unique(x)) == len(x) > 3:
+        _bands(ax, x, view.table, level, forecast=True)
+    else:
+        _bars(ax, x, view.table, level)
     label(
         ax,
         f"{'Predictions' if view.data is None else 'Forecast'} of {short(response)}",

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from regband.arrays import Array
 from regband.errors import RegbandError
@@ -15,7 +16,7 @@ from regband.inference.views import Axis
 from regband.present.words import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what colours say.
-BLUE, SKY, VERMILION, GREY = "#0072B2", "#B7DDF3", "#D55E00", "#555555"
+BLUE, SKY, PALE, VERMILION, GREY = "#0072B2", "#56B4E9", "#C9E6F7", "#D55E00", "#3C3C3C"
 
 
 class Picture(Figure):
@@ -86,7 +87,7 @@ def horizontal(ax: Axes, axis: Axis, values: Array | None = None) -> Array:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         values = values + float(dates.date2num(np.datetime64("1970-01-01")))  # type: ignore[no-untyped-call]
     elif (values == np.rint(values)).all():
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     return values
 
 
@@ -106,7 +107,7 @@ def dots(ax: Axes, x: Array, y: Array, **style: Any) -> None:
 def legend(ax: Axes) -> None:
     """Above the plot, where it hides nothing."""
     count = len(ax.get_legend_handles_labels()[1])
-    ax.legend(
+    key = ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=2 if count > 2 else count,
@@ -114,4 +115,7 @@ def legend(ax: Axes) -> None:
         fontsize=9,
         borderaxespad=0.2,
     )
+    for handle, text in zip(key.legend_handles, key.texts):
+        if isinstance(handle, Line2D) and "%" in text.get_text() and handle.get_linestyle() == "-":
+            handle.set_linewidth(6)  # however thin the bars are
     ax.set_title(ax.get_title("left"), loc="left", fontsize=11, parse_math=False, pad=8 + 14 * ((count + 1) // 2))

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from regband.inference.views import Diagnostics
-from regband.present.plots.canvas import BLUE, SKY, VERMILION, dots, label, panels, short
+from regband.present.plots.canvas import BLUE, PALE, VERMILION, dots, label, panels, short
 
 
 def panel(found: Diagnostics, response: str, ax: Axes | None) -> Axes:
@@ -17,7 +17,7 @@ def panel(found: Diagnostics, response: str, ax: Axes | None) -> Axes:
     label(curvature, "Curvature: should stay near 0", fitted, residual)
     label(spread, "Spread: level if it is constant", fitted, "Size of residual")
     scores, ordered, low, high = found.quantiles
-    normality.fill_between(scores, low, high, color=SKY, linewidth=0)
+    normality.fill_between(scores, low, high, color=PALE, linewidth=0)
     normality.plot(scores, scores, color=BLUE, linewidth=0.8)
     dots(normality, scores, ordered)
     label(normality, "Normality: 95% within the band", "Normal quantile", residual)

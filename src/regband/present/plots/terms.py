@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from regband.errors import percent
 from regband.inference.results import Result
-from regband.present.plots.canvas import BLUE, GREY, SKY, VERMILION, canvas, label, panels, short
+from regband.present.plots.canvas import BLUE, GREY, PALE, VERMILION, canvas, label, panels, short
 from regband.present.words import alike, interval
 
 _MOST_TERMS, _MOST_PANELS = 40, 12
@@ -48,13 +48,13 @@ def distributions(table: Result, draws: Result, level: float, ax: Axes | None) -
     axes = panels(ax, height, columns, 0.7 + 1.8 * height)
     for each, row in zip(axes, rows):
         values = draws[table["term"][row]]
-        each.hist(values, bins=40 if np.ptp(values) > 1e-12 * np.abs(values).max() else 1, color=SKY)
+        each.hist(values, bins=40 if np.ptp(values) > 1e-12 * np.abs(values).max() else 1, color=PALE)
         each.axvline(table["estimate"][row], color=BLUE, label="Estimate")
         each.axvline(table["conf_low"][row], color=VERMILION, linestyle="--", label=f"{percent(level)} interval")
         each.axvline(table["conf_high"][row], color=VERMILION, linestyle="--")
         each.set_yticks([])
         each.spines["left"].set_visible(False)
-        each.locator_params(axis="x", nbins=3)
+        each.locator_params(axis="x", nbins=4)
         label(each, short(table["term"][row], 24))
     for each in axes[len(rows) :]:
         each.set_axis_off()

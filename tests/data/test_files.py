@@ -182,7 +182,7 @@ def test_other_formats(tmp_path):
     saved(tmp_path, gzip.compress("\r\n".join(json.dumps(row, default=str) for row in records).encode()), "a.jsonl.gz")
     for path in tmp_path.iterdir():
         same(rb.fit(FORMULA, path).confint(), EXPECTED)
-    with pytest.raises(rb.RegbandError, match="Line 1 of b.json is not one JSON object"):
+    with pytest.raises(rb.RegbandError, match=r"Line 1 of b\.json is not one JSON object"):
         rb.fit(FORMULA, saved(tmp_path, CLEAN.write_json(), "b.json"))
 
 

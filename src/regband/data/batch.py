@@ -139,7 +139,7 @@ class Table:
     typed: bool = True  # false where every cell is text, as in CSV
     resident: bool = False  # the rows are in memory already
     numeric: Collection[str] = ()  # columns that a stream can read as numbers without a survey
-    preview: Mapping[str, pl.Series] = field(default_factory=dict)  # the first cells of those columns
+    preview: Mapping[str, list[str]] = field(default_factory=dict)  # the first cells of those columns
     separator: str = ""
     paths: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -23,11 +23,9 @@ class Text:
 
     @classmethod
     def open(cls, stored: Stored, encoding: str | None) -> "Text":
-        import chardet
-
         with stored.open() as stream:
             head = stream.read(_HEAD)
-        guess = encoding or chardet.detect(head, max_bytes=_HEAD, include_encodings=_ENCODINGS)["encoding"]
+        guess = encoding or _guess(head)
         if guess is None:
             raise RegbandError(f"{stored.name} is not text, Excel, Parquet or Arrow. Save the table as one of these.")
         name = codecs.lookup(guess).name
@@ -55,8 +53,8 @@ class Text:
                 for _ in range(skip):
                     text.readline()
                 pending = b""
-                while more := text.read(CHUNK).encode():
-                    pending += more
+                while more := text.read(CHUNK):
+                    pending += more.encode()
                     if len(pending) > 4 * TAIL and (end := _record_end(pending, len(pending) - TAIL)):
                         yield pending[:end], False
                         pending = pending[end:]
@@ -65,7 +63,18 @@ class Text:
                     f"{self.stored.name} is not {self.encoding.removesuffix('-sig')} text throughout. Name its "
                     "encoding, as in --encoding cp1252 (in Python, rb.File(path, encoding=...))."
                 ) from error
-        yield pending, True
+        yield (
+            pending + b"\n" * (pending[-1:] not in b"\n"),
+            True,
+        )  # Polars panics on a bare quotation mark at the very end
+
+
+def _guess(head: bytes) -> str | None:
+    if head.isascii() and b"\0" not in head:  # nothing to guess, so a clean file does not pay for the import
+        return "ascii"
+    import chardet
+
+    return chardet.detect(head, max_bytes=_HEAD, include_encodings=_ENCODINGS)["encoding"]
 
 
 def _record_end(text: bytes, before: int) -> int:

@@ -14,6 +14,7 @@ from regband.data.batch import Place, Raw, Table
 from regband.data.dates import ORDERS, parse_dates
 from regband.errors import RegbandError, listing, quote
 
+READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _BATCH_VALUES = 2**21
 
 
@@ -102,19 +103,17 @@ class DaskReader:
 @dataclass(frozen=True)
 class LazyReader:
     frame: pl.LazyFrame
-    origin: str = ""
-    start: int = 0
 
     def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
-        start = self.start
+        start = 0
         try:
             query = self.frame.select(pl.selectors.by_name(names) if names else pl.first())
             # The only use of collect_batches, which Polars marks unstable.
             for frame in query.collect_batches(chunk_size=_BATCH_VALUES // max(len(names), 8)):
-                yield Raw(frame.to_dict(), Place(range(start, start + len(frame)), self.origin))
+                yield Raw(frame.to_dict(), Place(range(start, start + len(frame))))
                 start += len(frame)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise unreadable(self.origin or "the LazyFrame", error) from error
+        except READ_ERRORS as error:
+            raise unreadable("the LazyFrame", error) from error
 
 
 def unreadable(name: str, error: BaseException) -> RegbandError:

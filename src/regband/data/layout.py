@@ -15,6 +15,7 @@ from regband.errors import RegbandError, listing, quote, suggest
 
 HEAD_LINES = 200  # the header is among this many first lines
 _SUM = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal)"
+_HINTS = (b"tota", b"sum", b"gesamt", b"average", b"mean", b"avg", b"```", b"# ")
 _TOTAL = rf"(?i)^{_SUM}\W*$"
 _SUMMARY = rf"(?i)^(?:{_SUM}\b.*|.*\b{_SUM}|average|mean|avg)\W*$"
 
@@ -68,6 +69,33 @@ def above_header(header: int, origin: str) -> tuple[str, ...]:
     return (f"The header of {origin} was found in row {header + 1}; what is above it was skipped.",) * (header > 0)
 
 
+def may_hold_remarks(chunk: bytes, last: bool) -> bool:
+    """Whether text may hold a total or a comment. Before the end of a file, only the word "total" is looked for."""
+    if last:
+        return any(map(chunk.lower().__contains__, _HINTS))
+    text = pl.Series([chunk])  # Polars searches ten times faster than Python
+    return bool(text.bin.contains(b"otal").item() or text.bin.contains(b"OTAL").item())
+
+
+def is_tidy(frame: pl.DataFrame, last: bool, first: bool) -> bool:
+    """Whether typed columns can be used as they are: no row is blank, the first has a number, the last is no sum."""
+    if all(column.has_nulls() for column in frame) and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+        return False
+    if not (first or last):
+        return True
+    numbers = [column for column in frame if column.dtype == pl.Float64]
+    if not len(frame) or all(column[0] is None for column in numbers):
+        return False
+    return not (last and _ends_with_sums(np.array([column.to_numpy() for column in numbers])))
+
+
+def _ends_with_sums(values: Array) -> bool:
+    """Two columns end with their sum, or all that have a last value do."""
+    above, last = np.where(np.isfinite(values[:, :-1]), values[:, :-1], 0), values[:, -1]
+    sums = _close(last, above.sum(axis=1)) & (np.count_nonzero(above, axis=1) > 4)
+    return bool(sums.sum() > 1 or (sums.any() and (sums == np.isfinite(last)).all()))
+
+
 def tidy(grid: pl.DataFrame, place: Place, used: Mapping[str, int], first: bool, last: bool, footer: int | None) -> Raw:
     """Keep the used columns of the rows that are data. `grid` holds every column as text."""
     grid = grid.select(pl.all().str.strip_chars().replace("", None))
@@ -105,7 +133,7 @@ def _is_units(top: pl.DataFrame, used: list[int]) -> bool:
 
 def _totals(grid: pl.DataFrame, used: list[pl.Series], place: Place, last: bool) -> Array:
     """Rows that are labelled as a total or a mean and that are one. A doubtful last row is refused."""
-    numbers = [max((parse_numbers(column, mark) for mark in ".,"), key=pl.Series.count) for column in _numeric(used)]
+    numbers = [_as_numbers(column) for column in _numeric(used)]
     values = np.array([column.to_numpy() for column in numbers]).reshape(len(numbers), len(grid))
     marks = grid.select(
         pl.coalesce(pl.when(pl.nth(i).str.contains(_SUMMARY)).then(pl.nth(i)) for i in range(grid.width))
@@ -127,12 +155,15 @@ def _totals(grid: pl.DataFrame, used: list[pl.Series], place: Place, last: bool)
     if last and len(rows) and at_end[-1] and not confirmed[-1]:
         if re.match(_TOTAL, words[-1]) and (words == words[-1]).sum() == 1:
             raise _doubtful(place.name(rows[-1]), f"is labelled {quote(words[-1])}")
-    elif last and not marked[-1] and len(grid) > 5 and len(values):
-        sums, given = _close(values[:, -1], running[:, -2]), np.isfinite(values[:, -1])
-        if sums.any() and (sums.sum() > 1 or (sums == given).all()) and (np.abs(plain[sums, :-1]) > 0).sum(1).min() > 4:
-            raise _doubtful(place.name(len(grid) - 1), "holds the sums of the rows above it")
+    elif last and not marked[-1] and _ends_with_sums(values[:, ~marked]):
+        raise _doubtful(place.name(len(grid) - 1), "holds the sums of the rows above it")
     found: Array = rows[confirmed]
     return found
+
+
+def _as_numbers(cells: pl.Series) -> pl.Series:
+    numbers = parse_numbers(cells, ".")
+    return numbers if numbers.count() == cells.count() else max(numbers, parse_numbers(cells, ","), key=pl.Series.count)
 
 
 def _numeric(columns: list[pl.Series]) -> list[pl.Series]:

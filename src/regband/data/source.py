@@ -12,7 +12,7 @@ import polars as pl
 
 from regband.data.batch import Batch, Fold, Place, Raw, Reader, Table, Use, Values
 from regband.data.convert import convert
-from regband.data.frames import is_pandas, open_frame, unreadable
+from regband.data.frames import READ_ERRORS, is_pandas, open_frame, unreadable
 from regband.data.layout import fold as fold_name
 from regband.data.layout import locate
 from regband.data.options import File
@@ -40,7 +40,10 @@ def batches(part: Batch | Stream) -> Iterator[Batch]:
         yield part
     else:
         for raw in _read(part.reader, part.readings):
-            yield convert(raw, part.readings).coded(part.levels)
+            batch = convert(raw, part.readings).coded(part.levels)
+            del raw  # so that one batch at a time is held
+            yield batch
+            del batch
 
 
 def _read(reader: Reader, uses: Collection[Use]) -> Iterator[Raw]:
@@ -123,7 +126,7 @@ class Opened:
             for use in uses:
                 found = [each[use] for each in surveys if each and use in each]
                 if not any(each["cells"] for each in found) and spelt[use.name] in table.preview:
-                    cells = table.preview[spelt[use.name]]
+                    cells = pl.Series(table.preview[spelt[use.name]])
                     found.append(survey(cells, Place(range(2, 2 + len(cells))), missing))
                 evidence[use] = reduce(add, found, Evidence({}, {}))
             readings, notes = decide(evidence, table, self.options, known)
@@ -168,5 +171,5 @@ def open_data(data: Any, names: Collection[str], where: str = "the data") -> Ope
     try:
         library = "pandas" if is_pandas(data) else "polars" * isinstance(data, pl.DataFrame | pl.LazyFrame)
         return Opened(open_frame(data), _NUMBER, library, where)
-    except (pl.exceptions.PolarsError, OSError) as error:
+    except READ_ERRORS as error:
         raise unreadable("the frame", error) from error

@@ -5,32 +5,37 @@ import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 
 import polars as pl
 
 from regband.data.batch import Place, Raw, Table
 from regband.data.chunks import Text
-from regband.data.layout import HEAD_LINES, above_header, find_header, locate, tidy
+from regband.data.layout import HEAD_LINES, above_header, find_header, is_tidy, locate, may_hold_remarks, tidy
 from regband.data.options import File
 from regband.errors import RegbandError, quote
 
+_PREVIEW = 60
+_PLAIN, _WITH_COMMA = re.compile(r"-?[\d.]+([eE][-+]?\d+)?"), re.compile(r"[-\d. ]+,\d+")
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 
 def open_text(text: Text, options: File, names: Collection[str]) -> Table:
-    stored, lines = text.stored, _joined(text.head(2 * HEAD_LINES))
+    stored, lines = text.stored, _joined(text.head(HEAD_LINES + _PREVIEW))
     header, _ = find_header(lines[:HEAD_LINES], names)
     declared = re.fullmatch(r'"?sep=(.)"?', lines[0], re.ASCII)
     separator = options.separator or (declared[1] if declared else _separator(lines[header], names))
-    grid = _rows("\n".join(lines[header:]), separator, stored.name)
+    grid = _rows("\n".join(lines[header : header + _PREVIEW]), separator, stored.name)
     columns = [" ".join(cell.split("\n")).strip() for cell in grid[0]]
     columns[:1] = [name.removeprefix("# ") for name in columns[:1]]  # as NumPy's savetxt writes a header
-    cells = _frame(grid[1:], len(columns))
+    cells = [[cell for cell in column if cell not in ("", "NA")] for column in zip_longest(*grid[1:], fillvalue="")]
     regular = separator != " " and not any(f'{separator} "' in line for line in lines[header:])
     # Polars would read 1.234 as a fraction and -999 as a number, whatever the file means by them.
-    commas = separator != "," and any(column.str.contains(r"^[-\d. ]+,\d+$").any() for column in cells)
+    commas = separator != "," and any(map(_WITH_COMMA.fullmatch, chain(*cells)))
     trusted = separator != ";" and not commas and options.decimal != "," and not options.missing
-    preview = {name: column for name, column in zip(columns, cells) if trusted and _is_plain(column)}
+    preview = {
+        name: some for name, some in zip(columns, cells) if trusted and some and all(map(_PLAIN.fullmatch, some))
+    }
     notes = text.notes + above_header(header, stored.name)
     if separator != "," and not options.separator and len(columns) > 1:
         notes += (f"The columns of {stored.name} were read as separated by {_SEPARATORS.get(separator, separator)}.",)
@@ -71,11 +76,6 @@ def _separator(header: str, names: Collection[str]) -> str:
         return "\t"
 
 
-def _is_plain(cells: pl.Series) -> bool:
-    given = cells.filter(~cells.is_in(["", "NA"]))
-    return len(given) > 0 and not given.cast(pl.Float64, strict=False).has_nulls()
-
-
 def _rows(text: str, separator: str, name: str) -> list[list[str]]:
     try:
         return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
@@ -103,10 +103,12 @@ class TextReader:
         used, start = locate(names, self.columns, self.text.stored.name), 0
         numeric = {i for name, i in used.items() if self.columns[i] in self.numeric and name not in labels}
         for chunk, last in self.text.chunks(self.skip):
-            frame = None  # the end of a file, and any chunk that may hold a total, is searched cell by cell
-            if not last and b"otal" not in chunk and b"OTAL" not in chunk:
-                frame = self._parse(chunk, set(used.values()), numeric)
-            if frame is not None and not frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+            frame = (
+                None
+                if may_hold_remarks(chunk, last) or (last and self.footer)
+                else self._parse(chunk, set(used.values()), numeric)
+            )
+            if frame is not None and is_tidy(frame, last, not start):
                 yield Raw({name: frame[str(i)] for name, i in used.items()}, self._place(start, len(frame)))
             else:
                 frame = self._grid(chunk, start)
@@ -128,7 +130,7 @@ class TextReader:
             missing_columns="insert", extra_columns="ignore", null_values={str(i): "NA" for i in numeric} or None,
         )  # fmt: skip
         try:
-            frame = query.select(str(i) for i in [*sorted(wanted), width]).collect() if self.regular else None
+            frame = query.select(pl.nth(*sorted(wanted), width)).collect() if self.regular else None
         except pl.exceptions.PolarsError:
             return None
         return None if frame is None or frame[str(width)].count() or not wanted else frame.drop(str(width))

@@ -55,6 +55,7 @@ class Engine:
                     for item in items(part):
                         total = merge(total, kernel(item))
                         progress.advance(len(item.place))
+                        del item  # so that one batch at a time is held
             else:
                 for summary in on_workers(self.client, partial(_part, items, kernel), parts):
                     total = merge(total, summary)
@@ -84,6 +85,7 @@ def waves(part: Any, rows: int) -> Iterator[Batch]:
     for batch in batches(part):
         size = rows * thread_count() * 32
         yield from [batch] if len(batch) <= size else (batch[some] for some in slices(len(batch), size))
+        del batch
 
 
 def _blocks(kernel: Callable[[Batch], Any], rows: int, batch: Batch) -> Any:

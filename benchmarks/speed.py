@@ -1,0 +1,272 @@
+"""Time every call and command beside its peers: speed.py [fits] [calls] [resampling] [commands] [--write]"""
+
+import io
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import polars_ds
+import statsmodels.formula.api as smf
+from statsmodels.stats import diagnostic, stattools
+from tools import duration, main, publish, seconds
+
+import regband as rb
+
+SIZES = (60, 10_000, 10_000_000)
+SHAPES = {"narrow": 5, "wide": 30, "mixed": 5}  # mixed adds a category of 8 levels, weights and 2% missing values
+FOLDER = tempfile.TemporaryDirectory()
+HERE = Path(FOLDER.name)
+
+
+def table(rows, shape="narrow", seed=0):
+    rng = np.random.default_rng(seed)
+    columns = {f"x{j}": rng.normal(j, 1, rows) for j in range(SHAPES[shape])}
+    frame, terms = pl.DataFrame(columns | {"y": sum(columns.values()) + rng.normal(size=rows)}), list(columns)
+    if shape == "mixed":
+        row = pl.int_range(rows)
+        frame = frame.with_columns(
+            g="g" + (row % 8).cast(pl.String), w=rng.uniform(1, 2, rows), x0=pl.when(row % 50 > 0).then("x0")
+        )
+        terms.append("g")
+    return frame, "y ~ " + " + ".join(terms)
+
+
+def beside(ours, peers):
+    """Our time, the fastest peer with its time, and how many times faster we are."""
+    if not peers:
+        return [duration(ours), "none", ""]
+    name = min(peers, key=peers.get)
+    return [duration(ours), f"{name} {duration(peers[name])}", f"{peers[name] / ours:.3g}"]
+
+
+def with_polars_ds(frame, method):
+    weights = None
+    if "g" in frame.columns:
+        frame, weights = frame.drop_nulls().to_dummies("g", drop_first=True), "w"
+    names = [name for name in frame.columns if name not in ("y", "w")]
+    error = "se" if method == "classical" else "hc3"
+    return frame.select(polars_ds.lin_reg_report(*names, target="y", weights=weights, add_bias=True, std_err=error))
+
+
+def with_statsmodels(frame, formula, method):
+    model = smf.wls(formula, frame, weights=frame["w"]) if "w" in frame else smf.ols(formula, frame)
+    return model.fit(cov_type="nonrobust" if method == "classical" else "HC3")
+
+
+def with_r(frame, formula):
+    if not shutil.which("Rscript"):
+        return {"classical": {}, "robust": {}}
+    frame = frame.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64)
+    frame.to_numpy().T.tofile(HERE / "table.bin")
+    command = [
+        "Rscript",
+        Path(__file__).with_name("peers.R"),
+        HERE / "table.bin",
+        str(len(frame)),
+        formula,
+        *frame.columns,
+    ]
+    lm, estimatr = map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
+    return {"classical": {"R lm": lm}, "robust": {"estimatr": estimatr}}
+
+
+def fit_row(rows, shape):
+    frame, formula = table(rows, shape)
+    weights, huge = "w" if shape == "mixed" else None, rows * SHAPES[shape] > 10**8
+    pandas, r = frame.to_pandas(), {"classical": {}, "robust": {}} if huge else with_r(frame, formula)
+    frame.write_parquet(HERE / "table.parquet")
+    inputs = {"Polars": (frame, lambda: frame), "pandas": (pandas, lambda: pl.from_pandas(pandas))}
+    inputs["Parquet"] = HERE / "table.parquet", lambda: pl.read_parquet(HERE / "table.parquet")
+    if not huge:
+        frame.write_csv(HERE / "table.csv")
+        inputs["CSV"] = HERE / "table.csv", lambda: pl.read_csv(HERE / "table.csv")
+
+    def cells(method):
+        others = r[method] | (
+            {} if huge else {"statsmodels": seconds(lambda: with_statsmodels(pandas, formula, method).conf_int())}
+        )
+
+        def ratio(data, read):
+            ours = seconds(lambda: rb.fit(formula, data, weights=weights, method=method).confint())
+            return ours, seconds(lambda: with_polars_ds(read(), method))
+
+        times = {name: ratio(*given) for name, given in inputs.items()}
+        ours, theirs = times["Polars"]
+        peers = [
+            duration(others[name]) if name in others else ""
+            for name in ("statsmodels", "R lm" if method == "classical" else "estimatr")
+        ]
+        ratios = [
+            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
+            if name in times
+            else ""
+            for name in ("Polars", "pandas", "Parquet", "CSV")
+        ]
+        return [f"{rows:,}", shape, method, duration(ours), duration(theirs), *peers, *ratios]
+
+    return [cells(method) for method in ("classical", "robust")]
+
+
+def fits():
+    headings = [
+        "Rows",
+        "Shape",
+        "Method",
+        "regband",
+        "polars-ds",
+        "statsmodels",
+        "R",
+        "Polars",
+        "pandas",
+        "Parquet",
+        "CSV",
+    ]
+    publish("fits", headings, [row for rows in SIZES for shape in SHAPES for row in fit_row(rows, shape)])
+
+
+def call_rows(rows):
+    import pyfixest
+
+    frame, formula = table(rows)
+    frame = frame.with_columns(firm=np.random.default_rng(1).integers(int(rows**0.5), size=rows), t=pl.int_range(rows))
+    pandas, at = frame.to_pandas(), {f"x{j}": j for j in range(1, 5)}
+
+    def fit(**options):
+        return rb.fit(formula, pandas, **options)
+
+    def peer():
+        return smf.ols(formula, pandas).fit(cov_type="HC3")
+
+    def their_checks():
+        result = peer()
+        diagnostic.het_breuschpagan(result.resid, result.model.exog), diagnostic.linear_reset(result, use_f=True)
+        (
+            stattools.jarque_bera(result.resid),
+            stattools.durbin_watson(result.resid),
+            result.get_influence().cooks_distance,
+        )
+
+    sm = "statsmodels"
+    jobs = {
+        "`cluster=`": (lambda: fit(cluster="firm").confint(), {
+            "pyfixest CRV1": lambda: pyfixest.feols(formula, pandas, vcov={"CRV1": "firm"}).confint(),
+            sm: lambda: smf.ols(formula, pandas).fit(cov_type="cluster", cov_kwds={"groups": pandas["firm"]}).conf_int(),
+        }),
+        "`time=`": (lambda: fit(time="t").confint(), {
+            f"{sm} HAC": lambda: smf.ols(formula, pandas).fit(cov_type="HAC", cov_kwds={"maxlags": int(4 * (rows / 100) ** (2 / 9))}).conf_int(),
+        }),
+        "`predict`, classical": (lambda: fit(method="classical").predict(pandas), {sm: lambda: smf.ols(formula, pandas).fit().get_prediction(pandas).summary_frame()}),
+        "`predict`": (lambda: fit().predict(pandas), {f"{sm} textbook": lambda: peer().get_prediction(pandas).summary_frame()}),
+        "`vcov`": (lambda: fit().vcov(), {sm: lambda: peer().cov_params()}),
+        "`contrast`": (lambda: fit().contrast("x1 - x2"), {sm: lambda: peer().t_test("x1 - x2").conf_int()}),
+        "`test`": (lambda: fit().test("x1", "x2"), {sm: lambda: peer().f_test("x1, x2")}),
+        "`check`": (lambda: fit().check().table, {sm: their_checks}),
+        "`print`": (lambda: str(fit()), {sm: lambda: str(peer().summary())}),
+        "`total` of 60": (lambda: fit().total(pandas[:60]), {}),
+        "`inverse`": (lambda: fit().inverse(10, at=at), {}),
+        "`backtest`": (lambda: fit().backtest(), {}),
+        "`plot`": (lambda: fit().plot("line").savefig(io.BytesIO()), {}),
+        "`report`": (lambda: fit().report(HERE / "report.html"), {}),
+    }  # fmt: skip
+    return {
+        name: beside(seconds(ours), {peer: seconds(call) for peer, call in peers.items()})
+        for name, (ours, peers) in jobs.items()
+    }
+
+
+def calls():
+    results = [call_rows(rows) for rows in SIZES]
+    cells = [
+        [
+            name,
+            *(
+                f"{ours} ({ratio}, {peer.rsplit(' ', 2)[0]})" if ratio else ours
+                for ours, peer, ratio in (each[name] for each in results)
+            ),
+        ]
+        for name in results[0]
+    ]
+    publish("calls", ["Fit, then", *(f"{rows:,} rows" for rows in SIZES)], cells)
+    frame, formula = table(5_000)
+    fit, new, at = rb.fit(formula, frame), table(100_000, seed=1)[0], {f"x{j}": j for j in range(1, 5)}
+    questions = {
+        "`predict`": fit.predict, "`predict(simultaneous=True)`": lambda rows: fit.predict(rows, simultaneous=True),
+        "`total`": fit.total, "`probability`": lambda rows: fit.probability(rows, above=10), "`tolerance`": fit.tolerance,
+        '`tolerance(errors="normal")`': lambda rows: fit.tolerance(rows, errors="normal"),
+        "`inverse`": lambda rows: fit.inverse(rows.select("y").to_numpy(), at=at),
+    }  # fmt: skip
+    cells = [
+        [name, *(duration(seconds(lambda: call(rows))) for rows in (new[:1], new))] for name, call in questions.items()
+    ]  # noqa: B023
+    publish("questions", ["Call", "1 row", "100,000 rows"], cells)
+
+
+def resampling():
+    from mapie.regression import ConformalizedQuantileRegressor, CrossConformalRegressor
+    from scipy import stats
+    from sklearn.linear_model import LinearRegression, QuantileRegressor
+    from sklearn.model_selection import LeaveOneOut
+    from wildboottest.wildboottest import wildboottest
+
+    frame, formula = table(1_000)
+    X, y = frame.drop("y").to_numpy(), frame["y"].to_numpy()
+    design = np.c_[np.ones(len(y)), X]
+    large = table(100_000)[0].with_columns(firm=pl.int_range(100_000) % 50).to_pandas()
+    jobs = {
+        "Pairs BCa, 9,999 resamples, 1,000 rows": (
+            lambda: rb.fit(formula, frame, method=rb.Bootstrap("pairs", interval="bca", resamples=9999)).confint(), "SciPy",
+            lambda: stats.bootstrap((np.arange(len(y)),), lambda i: np.linalg.lstsq(design[i], y[i])[0], vectorized=False),
+        ),
+        "Wild, 9,999 resamples, 50 clusters, 100,000 rows": (
+            lambda: rb.fit(formula, large, cluster="firm", method=rb.Bootstrap(resamples=9999)).confint(), "wildboottest",
+            lambda: wildboottest(smf.ols(formula, large), B=9999, cluster=large["firm"], show=False),
+        ),
+        "Jackknife+, 1,000 rows": (
+            lambda: rb.fit(formula, frame).predict(frame, errors="conformal"), "MAPIE",
+            lambda: CrossConformalRegressor(LinearRegression(), 0.95, cv=LeaveOneOut()).fit_conformalize(X, y).predict_interval(X),
+        ),
+        "Adaptive errors, 1,000 rows": (
+            lambda: rb.fit(formula, frame).predict(frame), "MAPIE quantile regression",
+            lambda: ConformalizedQuantileRegressor(QuantileRegressor(alpha=0), 0.95).fit(X[:667], y[:667]).conformalize(X[667:], y[667:]).predict_interval(X),
+        ),
+    }  # fmt: skip
+    cells = [[name, *beside(seconds(ours), {peer: seconds(theirs)})] for name, (ours, peer, theirs) in jobs.items()]
+    publish("resampling", ["Job", "regband", "Peer", "Ratio"], cells)
+
+
+def commands():
+    def timed(*words):
+        return duration(seconds(lambda: subprocess.run(words, check=True, capture_output=True), budget=1))
+
+    command, at = Path(sys.executable).with_name("regband"), [f"--at=x{j}={j}" for j in range(5)]
+    extras = {
+        "fit": [], "fit --no-check": [], "predict": at, "check": [], "contrast": ["x1 / x2"], "test": ["x1", "x2"],
+        "total": ["--new", HERE / "60.csv"], "probability": [*at, "--above=10"], "inverse": ["10", *at[1:]],
+        "tolerance": [*at, "--errors=normal"], "backtest": [], "plot": ["-o", HERE / "a.png"], "report": ["-o", HERE / "a.html"],
+    }  # fmt: skip
+    columns = []
+    for rows in SIZES:
+        frame, formula = table(rows)
+        path = HERE / f"{rows}.{'csv' if rows < 10**6 else 'parquet'}"
+        getattr(frame, f"write_{path.suffix[1:]}")(path)
+        script = f"import pandas, statsmodels.formula.api as s; print(s.ols({formula!r}, pandas.read_{path.suffix[1:]}({str(path)!r})).fit().summary())"
+        r = f"summary(lm({formula}, read.csv({str(path)!r})))"
+        column = {f"`{name}`": timed(command, *name.split(), path, formula, *words) for name, words in extras.items()}
+        column["statsmodels script"] = timed(sys.executable, "-c", script)
+        column["R script"] = timed("Rscript", "-e", r) if rows < 10**6 and shutil.which("Rscript") else ""
+        columns.append(column)
+    cells = [
+        ["`--help`", timed(command, "--help"), "", ""],
+        *([name, *(column[name] for column in columns)] for name in columns[0]),
+    ]
+    publish("commands", ["Command", "60 rows, CSV", "10,000 rows, CSV", "10,000,000 rows, Parquet"], cells)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main(fits, calls, resampling, commands)

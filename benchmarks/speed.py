@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,12 +46,12 @@ def beside(ours, peers):
 
 
 def with_polars_ds(frame, method):
-    weights = None
-    if "g" in frame.columns:
-        frame, weights = frame.drop_nulls().to_dummies("g", drop_first=True), "w"
-    names = [name for name in frame.columns if name not in ("y", "w")]
-    error = "se" if method == "classical" else "hc3"
-    return frame.select(polars_ds.lin_reg_report(*names, target="y", weights=weights, add_bias=True, std_err=error))
+    weighted = "w" in frame.columns
+    if weighted:  # its own weights do not work with Polars 2, so the rows are scaled
+        frame = frame.drop_nulls().to_dummies("g", drop_first=True).with_columns(one=1.0)
+        frame = frame.select(pl.exclude("w") * pl.col("w").sqrt())
+    names, error = frame.drop("y").columns, "se" if method == "classical" else "hc3"
+    return frame.select(polars_ds.lin_reg_report(*names, target="y", add_bias=not weighted, std_err=error))
 
 
 def with_statsmodels(frame, formula, method):
@@ -201,8 +202,8 @@ def calls():
         "`inverse`": lambda rows: fit.inverse(rows.select("y").to_numpy(), at=at),
     }  # fmt: skip
     cells = [
-        [name, *(duration(seconds(lambda: call(rows))) for rows in (new[:1], new))] for name, call in questions.items()
-    ]  # noqa: B023
+        [name, *(duration(seconds(partial(call, rows))) for rows in (new[:1], new))] for name, call in questions.items()
+    ]
     publish("questions", ["Call", "1 row", "100,000 rows"], cells)
 
 

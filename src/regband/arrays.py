@@ -73,7 +73,7 @@ def triangle(matrix: Array) -> Array:
     return result
 
 
-def roots(function: Callable[[Array, Array], Array], low: Array, high: Array) -> Array:
+def roots(function: Callable[[Array, Array], Array], low: Array, high: Array, within: float = 1e-300) -> Array:
     """A root in each bracket. The function is given trial values and the positions of the brackets they are for."""
     from scipy.optimize.elementwise import find_root
 
@@ -82,7 +82,7 @@ def roots(function: Callable[[Array, Array], Array], low: Array, high: Array) ->
     with np.errstate(all="ignore"):
         found = find_root(
             lambda x, which: function(x, which.astype(int)), (low, high), args=(np.arange(len(low)),),
-            tolerances={"xrtol": 1e-12, "xatol": 1e-300}, maxiter=200,
+            tolerances={"xrtol": 1e-12, "xatol": within}, maxiter=200,
         )  # fmt: skip
     # Rounding can put a root that lies on the edge of its bracket just outside.
     edge = np.where(np.abs(found.f_bracket[0]) < np.abs(found.f_bracket[1]), *found.bracket)

@@ -113,7 +113,7 @@ def _estimate(regression: Regression, power: float, description: str) -> Cluster
         labels = regression.design.learnt.levels[regression.design.spec.cluster]  # type: ignore[index]
         notes.append(
             "Some terms are estimated from a single cluster "
-            f"({listing(map(quote, labels[np.unique(owners[singular])]), 4)}). "
+            f"({listing((quote(labels[i]) for i in np.unique(owners[singular])), 4)}). "
             "Their intervals use a variance pooled over the clusters, and are meant to be conservative."
         )
     if keep_shifts:

@@ -11,7 +11,6 @@ import numpy as np
 
 from regband.arrays import Array, column_dots, gram, pair_products, paired, quadratic, slices, triangle
 from regband.covariance.base import Adjusted, Student
-from regband.covariance.blocks import cross_products
 from regband.covariance.jackknife import SINGULAR
 from regband.engine.threads import in_threads, merged_in_threads
 from regband.errors import quote
@@ -32,6 +31,7 @@ class Cosines(Adjusted):
     trace_form: Array  # tr K = c'Fc
     entries: Array  # maps the products c_i·c_j to the entries of K, or of a stand-in with the same df
     diagonal: Array  # maps them to the trace of the same
+    spent: int  # the df that the stand-in counts and K does not, since the residuals are orthogonal to a
     alone: Array  # the rows of Q with leverage 1, whose lost residuals s² stands in for
     expected: float  # the expectation of s² under the working model
 
@@ -44,7 +44,7 @@ class Cosines(Adjusted):
             np.divide((self.diagonal @ products) ** 2, squares, out=df[some], where=squares > 0)
         known = trace > 1e-10 * true
         df, bias = (
-            np.where(known, np.clip(df, 1, self.df), self.df),
+            np.where(known, np.clip(df - self.spent, 1, self.df), self.df),
             np.where(known, trace / np.where(known, true, 1), 1),
         )
         affected = None
@@ -64,7 +64,7 @@ def equal_weighted(regression: Regression) -> Cosines:
     count = cosine_count(length)
     scores = np.array(in_threads(lambda row: dct(row * residuals)[1 : count + 1], list(q))) / np.sqrt(2)
     rooted = _root(q.copy(), rho)
-    if length <= EXACT_ROWS and count * rank <= _EXACT_VALUES:
+    if exact := length <= EXACT_ROWS and count * rank <= _EXACT_VALUES:
         terms = np.stack([_terms(q, rooted, rho, j) for j in range(1, count + 1)], axis=1)
         forms = gram(terms.reshape(rank * count, -1)).reshape(rank, count, rank, count).transpose(1, 3, 0, 2) / count
         trace_form = np.trace(forms)
@@ -81,7 +81,7 @@ def equal_weighted(regression: Regression) -> Cosines:
         df=float(count),
         description=f"the equal-weighted cosine estimator along {name}, which allows for serial correlation",
         notes=notes,
-        true_form=gram(rooted), trace_form=trace_form, diagonal=diagonal, alone=alone,
+        true_form=gram(rooted), trace_form=trace_form, diagonal=diagonal, alone=alone, spent=int(not exact),
         expected=(length / (1 - rho**2) - np.vdot(rooted, rooted)) / (length - rank),
         entries=triangle(entries.T) if len(entries) > 2 * entries.shape[1] else entries,
     )  # fmt: skip
@@ -98,26 +98,30 @@ def _root(rows: Array, rho: float) -> Array:
     return result
 
 
-def _terms(q: Array, rooted: Array, rho: float, frequency: float) -> Array:
+def _terms(q: Array, rooted: Array, rho: float, frequency: float, phase: float = 0) -> Array:
     """The row of W for one cosine, for each column of Q in place of a."""
     length = q.shape[1]
-    waved = q * (np.sqrt(2) * np.cos(np.pi * frequency / length * (np.arange(length) + 0.5)))
-    fitted = np.dot(np.dot(waved, q.T), rooted)
-    return np.subtract(_root(waved, rho), fitted, out=fitted)
+    waved = q * (np.sqrt(2) * np.cos(np.pi * frequency / length * (np.arange(length) + 0.5) + phase))
+    fitted = np.dot(waved, q.T) @ rooted
+    result: Array = np.subtract(_root(waved, rho), fitted, out=fitted)
+    return result
 
 
 def _long_series(q: Array, rooted: Array, rho: float, count: int) -> tuple[Array, Array]:
-    """tr K by quadrature over the frequencies, and the df from the variance's shares in ν stretches of time.
+    """tr K by quadrature over the frequencies, and the df from the variance's shares in ν + 1 stretches of time.
 
     The nodes crowd toward frequency 0, where a persistent series has its peak. ν cosines resolve time about as
-    finely as ν stretches do.
+    finely as those stretches do.
     """
     length = q.shape[1]
-    wanted = int(np.clip(20_000 / (length * (1 - rho)), 6, 60))  # with few independent stretches, the spectrum is rough
+    # With few independent stretches the spectrum is rough, and it slopes where the cosines reach its peak's edge.
+    wanted = int(np.clip(20_000 / (length * (1 - rho)) + 8 * count / (length * (1 - rho)), 1, 30)) + 1
     nodes, weights = np.polynomial.legendre.leggauss(wanted)
-    jobs = [(0.5 + count * node**2, node * weight) for node, weight in zip((nodes + 1) / 2, weights)]
-    if count <= wanted:
-        jobs = [(frequency, 1 / count) for frequency in range(1, count + 1)]
-    trace_form = merged_in_threads(lambda job: job[1] * gram(_terms(q, rooted, rho, job[0])), jobs)
-    stretches = cross_products(np.vstack([rooted.T, np.zeros(len(q))]), np.arange(length) * count // length, count)
-    return trace_form, paired(stretches)
+    # A sine beside each cosine stands for the frequencies between the nodes, whose phases at any one time vary.
+    jobs = [(0.5 + count * u**2, phase, u * weight / 2) for u, weight in zip((nodes + 1) / 2, weights) for phase in (0, np.pi / 2)]
+    if count <= 2 * wanted:
+        jobs = [(frequency, 0, 1 / count) for frequency in range(1, count + 1)]
+    trace_form = merged_in_threads(lambda job: job[2] * gram(_terms(q, rooted, rho, *job[:2])), jobs)
+    size = -(-length // (count + 1))
+    stretches = np.pad(rooted, ((0, 0), (0, -length % size))).reshape(len(q), -1, size).transpose(1, 0, 2)
+    return trace_form, paired(stretches @ stretches.mT)

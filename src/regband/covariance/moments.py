@@ -137,7 +137,7 @@ class Moments:
         for some in slices(len(usual), 4 * _WORK * len(starts) // (count * pairs)):
             sums += parts(usual[some])
         form, outer = sums[0] - sums[1] + gram(sums[2]), sums[2]
-        for cluster in np.flatnonzero(extreme):
+        for cluster in np.argwhere(extreme):
             diagonal, _, own = parts(cluster)
             form, outer = form + diagonal + own @ outer + outer @ own, outer + own
         unit = (first == second) / np.sqrt(size)  # its product with the pairs is c'c/√k

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from regband.arrays import Array
+from regband.data.labels import Labels, Levels
 
 Summary = TypeVar("Summary")
-UNSEEN = -1.0  # the code of a label that is not among the levels
 
 
 class Use(NamedTuple):
@@ -21,33 +21,7 @@ class Use(NamedTuple):
 
 
 Values: TypeAlias = dict[Use, Array]  # float64 throughout: NaN is missing, and a category is its level's position
-
-
-@dataclass(frozen=True)
-class Labels:
-    """A column of categories, as positions in the batch's own list of labels."""
-
-    codes: Array  # -1 is missing
-    labels: pl.Series
-    ordered: bool = False
-
-    def __getitem__(self, rows: slice | Array) -> "Labels":
-        return Labels(self.codes[rows], self.labels, self.ordered)
-
-    def text(self) -> pl.Series:
-        return self.labels.gather(pl.Series(self.codes).replace(-1, None))
-
-    def positions(self, levels: pl.Series) -> Array:
-        """The position of each row's label among the levels. A number matches however it is spelt."""
-        order = pl.Series(np.arange(len(levels), dtype=float))
-        found = self.labels.replace_strict(levels, order, default=None, return_dtype=pl.Float64)
-        if found.has_nulls():
-            numbers = levels.cast(pl.Float64, strict=False)
-            if not numbers.has_nulls() and numbers.is_unique().all():
-                spelt = self.labels.cast(pl.Float64, strict=False)
-                found = spelt.replace_strict(numbers, order, default=None, return_dtype=pl.Float64)
-        result: Array = np.append(found.fill_null(UNSEEN).to_numpy(), np.nan)[self.codes]
-        return result
+Column: TypeAlias = Array | pl.Series | Labels
 
 
 @dataclass(frozen=True)
@@ -78,9 +52,9 @@ class Place:
 
 @dataclass(frozen=True)
 class Raw:
-    """Rows as a reader found them: float64 arrays where that is certain, and Polars series otherwise."""
+    """Rows as a reader found them: float64 arrays or labels where that is at hand, and Polars series otherwise."""
 
-    columns: Mapping[str, Array | pl.Series]
+    columns: Mapping[str, Column]
     place: Place
     notes: tuple[str, ...] = ()
 
@@ -110,7 +84,7 @@ class Batch:
             () if isinstance(rows, slice) and rows.start else self.notes,
         )
 
-    def coded(self, levels: Mapping[Use, pl.Series]) -> "Batch":
+    def coded(self, levels: Mapping[Use, Levels]) -> "Batch":
         codes = {use: column.positions(levels[use]) for use, column in self.labels.items() if use in levels}
         return Batch(self.values | codes, self.place, self.labels, self.notes)
 
@@ -118,7 +92,8 @@ class Batch:
         """For each column, which rows have no value."""
         absent = {use.name: column.codes < 0 for use, column in self.labels.items()}
         for use, values in self.values.items():
-            absent[use.name] = np.isnan(values) | absent.get(use.name, False)
+            if use not in self.labels:
+                absent[use.name] = np.isnan(values) | absent[use.name] if use.name in absent else np.isnan(values)
         return absent
 
 

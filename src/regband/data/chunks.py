@@ -3,13 +3,15 @@
 import codecs
 import io
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import IO, Any
 
 from regband.data.stored import Stored
 from regband.errors import RegbandError
 
-CHUNK = 2**23  # characters read at a time
+CHUNK = 2**24  # characters read at a time
 TAIL = 2**16  # about this much is held back for the last chunk, where a footer would be
 _HEAD = 2**20
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -30,7 +32,7 @@ class Text:
             raise RegbandError(f"{stored.name} is not text, Excel, Parquet or Arrow. Save the table as one of these.")
         name = codecs.lookup(guess).name
         if name in ("ascii", "utf-8", "utf-8-sig"):  # only the head was seen, and UTF-8 includes ASCII
-            return cls(stored, "utf-8-sig")
+            return cls(stored, "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "utf-8")
         return cls(stored, name, (f"{stored.name} was read as {name} text.",) * (not encoding))
 
     def head(self, count: int) -> list[str]:
@@ -47,26 +49,44 @@ class Text:
 
     def chunks(self, skip: int = 0) -> Iterator[tuple[bytes, bool]]:
         """Whole records after `skip` lines, as UTF-8, and whether they end the file."""
-        with self.stored.open() as stream:
-            text = io.TextIOWrapper(stream, self.encoding)  # it also turns every kind of line end into \n
-            try:
-                for _ in range(skip):
-                    text.readline()
-                pending = b""
-                while more := text.read(CHUNK):
-                    pending += more.encode()
-                    if len(pending) > 4 * TAIL and (end := _record_end(pending, len(pending) - TAIL)):
-                        yield pending[:end], False
-                        pending = pending[end:]
-            except UnicodeError as error:
-                raise RegbandError(
-                    f"{self.stored.name} is not {self.encoding.removesuffix('-sig')} text throughout. Name its "
-                    "encoding, as in --encoding cp1252 (in Python, rb.File(path, encoding=...))."
-                ) from error
-        yield (
-            pending + b"\n" * (pending[-1:] not in b"\n"),
-            True,
-        )  # Polars panics on a bare quotation mark at the very end
+        pending = b""
+        for chunk in self._records(skip):
+            if pending:
+                yield pending, False
+            pending = chunk
+        if len(pending) > 4 * TAIL and (end := _record_end(pending, len(pending) - TAIL)):
+            yield pending[:end], False
+            pending = pending[end:]
+        yield pending + b"\n" * (pending[-1:] not in b"\n"), True  # Polars panics on a bare quotation mark at the end
+
+    def _records(self, skip: int) -> Iterator[bytes]:
+        with self.stored.open() as stream, self.decoding():
+            text: IO[Any] = stream
+            if self.encoding != "utf-8" or b"\r" in stream.read(TAIL).replace(b"\r\n", b"")[:-1]:
+                text = io.TextIOWrapper(stream, self.encoding)  # it also turns every kind of line end into \n
+            stream.seek(0)
+
+            def utf8(part: str | bytes) -> bytes:
+                return part.encode() if isinstance(part, str) else part
+
+            for _ in range(skip):
+                text.readline()
+            while chunk := utf8(text.read(CHUNK)):
+                parts, quotes = [chunk], chunk.count(b'"') if b'"' in chunk else 0
+                while len(parts) < 2 or (quotes % 2 and len(parts) < 1000):  # after that, the odd mark is a stray one
+                    parts.append(utf8(text.readline()))
+                    quotes += parts[-1].count(b'"')
+                yield b"".join(parts)
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise RegbandError(
+                f"{self.stored.name} is not {self.encoding.removesuffix('-sig')} text throughout. Name its "
+                "encoding, as in --encoding cp1252 (in Python, rb.File(path, encoding=...))."
+            ) from error
 
 
 def _guess(head: bytes) -> str | None:

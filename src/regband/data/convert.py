@@ -1,17 +1,22 @@
 """Turn a reader's columns into float64 values and labels, under frozen readings."""
 
+import re
 from collections.abc import Mapping
+from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
 from regband.arrays import Array
-from regband.data.batch import Batch, Labels, Place, Raw, Use
+from regband.data.batch import Batch, Column, Place, Raw, Use
 from regband.data.dates import ORDERS, parse_dates, to_days
+from regband.data.labels import Labels, factorise
 from regband.data.numbers import MEASURE, MONEY, parse_numbers
 from regband.data.survey import Cell, Reading, ambiguous_number
 from regband.errors import RegbandError, quote
 
+_WHOLE = re.compile(r"^(-?\d+)\.0+$|^(\d{4}-\d\d-\d\d) 00:00:00$")
 _TRUTH = {spelling: word for word in ("True", "False") for spelling in (word.lower(), word.upper())}
 
 
@@ -26,7 +31,9 @@ def convert(raw: Raw, readings: Mapping[Use, Reading]) -> Batch:
     return Batch(values, raw.place, labels, raw.notes)
 
 
-def _numbers(use: Use, column: Array | pl.Series, reading: Reading, place: Place) -> Array:
+def _numbers(use: Use, column: Column, reading: Reading, place: Place) -> Array:
+    if isinstance(column, Labels):
+        column = column.text()
     if isinstance(column, np.ndarray):
         if reading.kind == "number" or np.isnan(column).all():
             return column
@@ -45,7 +52,7 @@ def _numbers(use: Use, column: Array | pl.Series, reading: Reading, place: Place
         return (column.dt.total_microseconds() / 86_400e6).to_numpy()
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise _unusable(use, column)
-    return column.cast(pl.Float64).to_numpy()
+    return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
 
 
 def _parsed(use: Use, column: pl.Series, reading: Reading, place: Place) -> pl.Series:
@@ -87,44 +94,21 @@ def _stray(use: Use, cell: pl.Series, reading: Reading, row: str) -> RegbandErro
     )
 
 
-def _labels(use: Use, column: Array | pl.Series, reading: Reading) -> Labels:
-    series = pl.Series(column, nan_to_null=True) if isinstance(column, np.ndarray) else column
-    if isinstance(series.dtype, pl.Enum):
-        return Labels(_codes(series), series.dtype.categories, ordered=True)
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
-        raise _unusable(use, series)
-    if series.dtype.is_float():
-        series = series.fill_nan(None) + 0.0  # -0.0 becomes 0.0
-    elif series.dtype in (pl.Categorical, pl.Null):
-        series = series.cast(pl.String)
-    codes, distinct = _factorise(series)
-    text = distinct.dt.to_string() if distinct.dtype.is_temporal() else distinct.cast(pl.String)
-    spelt = reading.present(text).str.normalize("NFC").replace(_TRUTH)
-    if not reading.typed or distinct.dtype != pl.String:
-        spelt = spelt.str.replace(r"^(-?\d+)\.0+$|^(\d{4}-\d\d-\d\d) 00:00:00(?:\.0+)?$", "$1$2")
-    if spelt.has_nulls() or not spelt.is_unique().all():
-        merged, spelt = _factorise(spelt)
-        codes = np.append(merged, -1)[codes]
-    return Labels(codes, spelt)
-
-
-def _factorise(series: pl.Series) -> tuple[Array, pl.Series]:
-    if series.dtype.is_integer() and series.dtype != pl.UInt64 and len(series) and not series.has_nulls():
-        numbers = series.to_numpy().astype(np.int64, copy=False)
-        least = int(numbers.min())
-        if int(numbers.max()) - least < 4 * len(numbers):  # a table look-up beats hashing
-            offsets = numbers - least
-            seen = np.bincount(offsets) > 0
-            return (np.cumsum(seen) - 1)[offsets], pl.Series(np.flatnonzero(seen) + least)
-    distinct = series.unique().drop_nulls()
-    if series.dtype == pl.String:
-        return _codes(series.cast(pl.Enum(distinct))), distinct
-    positions = series.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int64)
-    return positions.to_numpy(), distinct
-
-
-def _codes(series: pl.Series) -> Array:
-    return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+def _labels(use: Use, column: Column, reading: Reading) -> Labels:
+    if isinstance(column, np.ndarray):
+        column = pl.Series(column, nan_to_null=True)
+    if isinstance(column, pl.Series):
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+            raise _unusable(use, column)
+        column = factorise(column)
+    if column.ordered:
+        return column
+    labels: list[Any] = [text if text.isascii() else normalize("NFC", text) for text in column.labels]
+    if not reading.typed:  # as a spreadsheet writes whole numbers and days
+        labels = [_WHOLE.sub(r"\1\2", text) if text[-1:] == "0" else text for text in map(str.strip, labels)]
+    absent = reading.spellings
+    labels = [None if absent and text.strip().lower() in absent else _TRUTH.get(text, text) for text in labels]
+    return column if labels == column.labels else column.respelt(labels)
 
 
 def _unusable(use: Use, column: pl.Series) -> RegbandError:

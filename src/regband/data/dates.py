@@ -31,7 +31,7 @@ _ISO = {
     r"^\d{4}-\d\d-\d\d$": "%Y-%m-%d",
     r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[0-5]\d(\.\d+)?$": "%Y-%m-%d %H:%M:%S%.f",
 }
-_ANY = "(?i)^(?:" + re.sub(r"\?P<\w+>", "?:", "|".join(_SPELLINGS)) + r")(?:$|[t, ])"
+DATE_SHAPE = "(?:" + re.sub(r"\?P<\w+>", "?:", "|".join(_SPELLINGS)) + r")(?:$|[t, ])"
 
 
 def to_days(moments: pl.Series) -> pl.Series:
@@ -54,7 +54,7 @@ def parse_dates(cells: pl.Series, order: str) -> pl.Series:
     for shape, spelling in _ISO.items():  # these may differ in every row, so Polars reads them
         if cells.str.contains(shape).all():
             return to_days(cells.str.replace("T", " ", literal=True).str.to_datetime(spelling, strict=False))
-    distinct = cells.filter(cells.str.contains(_ANY)).unique()
+    distinct = cells.filter(cells.str.contains(f"(?i)^{DATE_SHAPE}")).unique()
     days = pl.Series([_days(cell, order) for cell in distinct], dtype=pl.Float64)
     return cells.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regband.arrays import Array
-from regband.data.batch import Place, Raw, Table
+from regband.data.batch import Column, Place, Raw, Table
 from regband.data.dates import ORDERS, parse_dates
+from regband.data.labels import Labels, from_cells
 from regband.errors import RegbandError, listing, quote
 
 READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
@@ -121,7 +121,7 @@ def unreadable(name: str, error: BaseException) -> RegbandError:
     return RegbandError(f"Cannot read {name}: {cause.rstrip('.')}.")
 
 
-def _column(name: str, column: Any, as_label: bool) -> Array | pl.Series:
+def _column(name: str, column: Any, as_label: bool) -> Column:
     if isinstance(column, pl.Series):
         return column
     if is_pandas(column, "Series"):
@@ -134,6 +134,8 @@ def _column(name: str, column: Any, as_label: bool) -> Array | pl.Series:
         column = column.tolist()
     if isinstance(column, Mapping | set) or getattr(column, "ndim", 1) != 1:
         raise RegbandError(f"Column {quote(name)} must be a list or an array of one dimension.")
+    if isinstance(column, np.ndarray) and column.dtype.kind == "U":
+        return pl.Series(column.tolist(), dtype=pl.String)
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "iufbMm":
         return _objects(list(column))
     if column.dtype.kind in "Mm":
@@ -143,7 +145,7 @@ def _column(name: str, column: Any, as_label: bool) -> Array | pl.Series:
     return column.astype(np.float64, copy=False)
 
 
-def _pandas_column(series: Any, as_label: bool) -> Array | pl.Series:
+def _pandas_column(series: Any, as_label: bool) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iufbMm":
         return _column(series.name, series.to_numpy(), as_label)
@@ -154,20 +156,22 @@ def _pandas_column(series: Any, as_label: bool) -> Array | pl.Series:
     if dtype.name.startswith("period"):
         return _pandas_column(series.dt.start_time, as_label)
     if dtype.name == "category":
-        codes, distinct = series.cat.codes.to_numpy(), _objects(series.cat.categories.tolist())
-        text = distinct.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
-        distinct = text.cast(pl.Enum(text.unique(maintain_order=True)))
-    else:
-        try:
-            codes, found = series.factorize()
-        except TypeError:  # cells that cannot be hashed, such as lists
-            return _objects(series.tolist())
-        distinct = _objects(found.tolist())
-    return distinct.gather(pl.Series(codes).replace(-1, None))
+        codes, categories = series.cat.codes.to_numpy(), series.cat.categories.tolist()
+        return Labels(codes.copy(), from_cells(categories).labels, ordered=True)
+    try:
+        codes, found = series.factorize()
+    except TypeError:  # cells that cannot be hashed, such as lists
+        return _objects(series.tolist())
+    cells = found.tolist()
+    if cells and set(map(type, cells)) == {str}:
+        return Labels(codes, cells)
+    return _objects([*cells, None]).gather(codes)
 
 
 def _objects(cells: list[Any]) -> pl.Series:
     """Python objects as booleans or numbers if all are such, and otherwise as text for the survey to judge."""
+    if (kinds := set(map(type, cells)) - {type(None)}) in ({str}, {float}):
+        return pl.Series(cells, dtype=pl.String if str in kinds else pl.Float64)
     cells = [None if type(cell).__name__ in ("NAType", "NaTType") or _is_nan(cell) else cell for cell in cells]
     kinds = set(map(type, cells)) - {type(None)}
     if not kinds:

@@ -73,8 +73,8 @@ def may_hold_remarks(chunk: bytes, last: bool) -> bool:
     """Whether text may hold a total or a comment. Before the end of a file, only the word "total" is looked for."""
     if last:
         return any(map(chunk.lower().__contains__, _HINTS))
-    text = pl.Series([chunk])  # Polars searches ten times faster than Python
-    return bool(text.bin.contains(b"otal").item() or text.bin.contains(b"OTAL").item())
+    words = [word for word in (b"otal", b"OTAL") if word[-1:] in chunk]  # one letter is found at once
+    return bool(words) and any(pl.Series([chunk]).bin.contains(word).item() for word in words)  # faster than `in`
 
 
 def is_tidy(frame: pl.DataFrame, last: bool, first: bool) -> bool:

@@ -53,7 +53,7 @@ class RecordReader:
             try:
                 frame = pl.read_ndjson(chunk, schema=dict.fromkeys(keys.values() or self.columns[:1], pl.String))
             except pl.exceptions.PolarsError as error:
-                list(_records(chunk.decode().split("\n"), origin, line))  # names the line
+                list(_records(chunk.decode(errors="replace").split("\n"), origin, line))  # names the line
                 raise unreadable(origin, error) from error
             yield Raw({name: frame[key] for name, key in keys.items()}, Place(range(row, row + len(frame)), origin))
             row, line = row + len(frame), line + chunk.count(b"\n")

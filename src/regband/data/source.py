@@ -13,6 +13,7 @@ import polars as pl
 from regband.data.batch import Batch, Fold, Place, Raw, Reader, Table, Use, Values
 from regband.data.convert import convert
 from regband.data.frames import READ_ERRORS, is_pandas, open_frame, unreadable
+from regband.data.labels import Levels, factorise
 from regband.data.layout import fold as fold_name
 from regband.data.layout import locate
 from regband.data.options import File
@@ -29,9 +30,9 @@ class Stream:
 
     reader: Reader
     readings: Mapping[Use, Reading]
-    levels: Mapping[Use, pl.Series] = field(default_factory=dict)
+    levels: Mapping[Use, Levels] = field(default_factory=dict)
 
-    def coded(self, levels: Mapping[Use, pl.Series]) -> "Stream":
+    def coded(self, levels: Mapping[Use, Levels]) -> "Stream":
         return replace(self, levels=levels)
 
 
@@ -47,7 +48,18 @@ def batches(part: Batch | Stream) -> Iterator[Batch]:
 
 
 def _read(reader: Reader, uses: Collection[Use]) -> Iterator[Raw]:
-    return reader.read(list(dict.fromkeys(use.name for use in uses)), {use.name for use in uses if use.role == "label"})
+    names = list(dict.fromkeys(use.name for use in uses))
+    return map(_with_labels, reader.read(names, {use.name for use in uses if use.role == "label"}))
+
+
+def _with_labels(raw: Raw) -> Raw:
+    """Text that starts with a letter is nearly always a category. Coding it now saves hashing it twice."""
+    words = {
+        name: factorise(column)
+        for name, column in raw.columns.items()
+        if isinstance(column, pl.Series) and column.dtype == pl.String and len(column) and (column[0] or "")[:1].isalpha()
+    }
+    return replace(raw, columns={**raw.columns, **words}) if words else raw
 
 
 @dataclass(frozen=True)
@@ -75,7 +87,7 @@ class Source:
     def resident(self) -> bool:
         return isinstance(self.parts[0], Batch)
 
-    def coded(self, levels: Mapping[Use, pl.Series]) -> "Source":
+    def coded(self, levels: Mapping[Use, Levels]) -> "Source":
         """The same rows, with each category also given as its position among the levels."""
         return replace(self, parts=[part.coded(levels) for part in self.parts]) if levels else self
 
@@ -105,31 +117,13 @@ class Opened:
 
     def source(self, uses: Sequence[Use], fold: Fold, known: Mapping[Use, Reading], remote: bool = False) -> Source:
         """Read the columns in these uses. `known` holds the fitted data's readings where these are new rows."""
-        table, missing = self.table, self.options.missing
+        table = self.table
         spelt = {name: table.columns[i] for name, i in self.locate([use.name for use in uses]).items()}
         raws = None if remote and not table.resident else self._load(uses)
         if raws is not None and not known and all(_is_float(raw, use) for raw in raws for use in uses):
             readings, notes = dict.fromkeys(uses, _NUMBER), list[str]()
         else:
-            text = [use for use in uses if use.role != "label"]
-            if raws is None:
-                text = [use for use in text if spelt[use.name] not in table.numeric]
-
-            def kernel(raw: Raw) -> dict[Use, Evidence]:
-                return {use: survey(raw.columns[use.name], raw.place, missing) for use in text}
-
-            if raws is not None:
-                surveys = list(map(kernel, raws))
-            else:
-                surveys = [fold(table.readers, lambda part: _read(part, text), kernel, "Reading text")] if text else []
-            evidence = {}
-            for use in uses:
-                found = [each[use] for each in surveys if each and use in each]
-                if not any(each["cells"] for each in found) and spelt[use.name] in table.preview:
-                    cells = pl.Series(table.preview[spelt[use.name]])
-                    found.append(survey(cells, Place(range(2, 2 + len(cells))), missing))
-                evidence[use] = reduce(add, found, Evidence({}, {}))
-            readings, notes = decide(evidence, table, self.options, known)
+            readings, notes = decide(self._evidence(uses, spelt, raws, fold), table, self.options, known)
         notes += [f"The column {found!r} was taken for {name!r}." for name, found in spelt.items() if name != found]
         source = Source([], readings, table.rows, self.library, table.paths, (*table.notes, *notes), self.file)
         if raws is None:
@@ -139,6 +133,24 @@ class Opened:
         if rows * len(uses) <= _COPIED_VALUES:
             parts = [replace(part, values={use: v.copy() for use, v in part.values.items()}) for part in parts]
         return replace(source, parts=parts, rows=rows)
+
+    def _evidence(self, uses: Sequence[Use], spelt: Mapping[str, str], raws: list[Raw] | None, fold: Fold) -> dict[Use, Evidence]:
+        """Survey the rows in memory, or else make a pass over the columns that may not be plain numbers."""
+        table, missing = self.table, self.options.missing
+        text = [use for use in uses if use.role != "label" and (raws is not None or spelt[use.name] not in table.numeric)]
+
+        def kernel(raw: Raw) -> dict[Use, Evidence]:
+            return {use: survey(raw.columns[use.name], raw.place, missing) for use in text}
+
+        if raws is not None:
+            surveys = list(map(kernel, raws))
+        else:
+            surveys = [fold(table.readers, lambda part: _read(part, text), kernel, "Reading text") or {}] if text else []
+        evidence = {use: reduce(add, [each[use] for each in surveys if use in each] or [Evidence({}, {})]) for use in uses}
+        for use in uses:  # a column that was read as numbers at once still tells the decimal mark
+            if not evidence[use]["cells"] and any("." in cell and cell[-4:-3] != "." for cell in table.preview.get(spelt[use.name], ())):
+                evidence[use] += Evidence({"cells": 1, ".": 1, "fractions": 1}, {})
+        return evidence
 
     def _load(self, uses: Sequence[Use]) -> list[Raw] | None:
         """All the rows, or None if they are too many to keep."""
@@ -156,7 +168,7 @@ class Opened:
 
 def _is_float(raw: Raw, use: Use) -> bool:
     column = raw.columns[use.name]
-    return use.role != "label" and (isinstance(column, np.ndarray) or column.dtype.is_numeric())
+    return use.role != "label" and (isinstance(column, np.ndarray) or (isinstance(column, pl.Series) and column.dtype.is_numeric()))
 
 
 def open_data(data: Any, names: Collection[str], where: str = "the data") -> Opened:

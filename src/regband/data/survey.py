@@ -1,19 +1,22 @@
 """Decide from all of a column's text what it holds: numbers, dates or categories, and in which spelling."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import polars as pl
 
 from regband.data.batch import Place, Table, Use
-from regband.data.dates import ORDERS, parse_dates
+from regband.data.dates import DATE_SHAPE, ORDERS, parse_dates
+from regband.data.labels import Labels
 from regband.data.numbers import MEASURE, MONEY, parse_numbers
 from regband.errors import RegbandError, listing, quote
 
 _ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#nv", "#wert!")
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "<na>", "\\n", *_ERRORS)
 _NO_NUMBER = (*_NO_VALUE, "none", "nil", "missing", "nat", "n.a.", "-", "--", "\u2013", "\u2014", ".", "..")
+_DOUBTFUL = rf"(?i)^(?:[\W\d]|inf|[a-z]{{1,3}}[^\w-]+\d|{DATE_SHAPE})"  # it may be a number, an amount or a date
 _FEW = 20  # text with no more distinct values than this can be a code, such as "1", "2" or "10mg"
 
 
@@ -27,13 +30,16 @@ class Reading:
     missing: tuple[str, ...] = ()  # the user's own spellings of a missing value
     typed: bool = True  # false for a file's cells, whose spaces and spellings of missing values mean nothing
 
+    @property
+    def spellings(self) -> frozenset[str]:
+        """Of a missing value, in lower case. A frame's text is taken as it is."""
+        usual = _NO_NUMBER if self.kind != "category" else () if self.typed else _NO_VALUE
+        return frozenset([*usual, *map(str.lower, self.missing)])
+
     def present(self, cells: pl.Series) -> pl.Series:
         """The cells stripped, and null where they spell a missing value."""
-        if self.kind == "category" and self.typed and not self.missing:
-            return cells
-        spellings = [*(_NO_VALUE if self.kind == "category" else _NO_NUMBER), *map(str.lower, self.missing)]
         text = pl.first().str.strip_chars()
-        return cells.to_frame().select(pl.when(~text.str.to_lowercase().is_in(spellings)).then(text)).to_series()
+        return cells.to_frame().select(pl.when(~text.str.to_lowercase().is_in(list(self.spellings))).then(text)).to_series()
 
 
 class Cell(NamedTuple):
@@ -62,6 +68,12 @@ class Evidence:
 
 def survey(column: object, place: Place, missing: tuple[str, ...]) -> Evidence:
     """Count what the cells of one batch could be."""
+    if isinstance(column, Labels):
+        if column.ordered:
+            return Evidence({"is category": 1}, {})
+        if (words := _words(column.labels, missing)) is not None:
+            return words
+        column = column.text()
     if not isinstance(column, pl.Series) or column.dtype != pl.String:
         return Evidence({_native_kind(column): 1}, {})
     plain = column.cast(pl.Float64, strict=False)
@@ -86,6 +98,15 @@ def survey(column: object, place: Place, missing: tuple[str, ...]) -> Evidence:
         for key, pattern in (("money", MONEY), ("measures", MEASURE), ("fractions", r"\d[.,]\d")):
             counts[key] = int(cells.str.contains(pattern).sum())
     return Evidence(counts, ambiguous, absent)
+
+
+def _words(labels: Sequence[str], missing: tuple[str, ...]) -> Evidence | None:
+    """The evidence of labels that are all plainly words or missing, which spares trying to read them."""
+    spellings, text = Reading(missing=missing).spellings, list(map(str.strip, labels))
+    absent = {label for label in text if label.lower() in spellings}
+    cells = [label for label in text if label not in absent] if absent else text
+    doubtful = pl.Series(cells).str.contains(_DOUBTFUL).any() if len(cells) > 200 else any(map(re.compile(_DOUBTFUL).match, cells))
+    return None if doubtful else Evidence({"cells": len(cells)}, {}, frozenset(absent - {""}))
 
 
 def _native_kind(column: object) -> str:
@@ -171,7 +192,6 @@ def _guesses(use: Use, found: Evidence, reading: Reading, options: Reading, know
             notes.append(f"{name} holds text, which was read as {reading.kind}s. Write C({use.name}) for categories.")
         elif found["."] == found["cells"]:
             notes.append(f"{name} holds numbers stored as text, which were read as categories.")
-    spelt = pl.Series(sorted(found.absent), dtype=pl.String) if found.absent else None
-    if spelt is not None and len(absent := spelt.filter(reading.present(spelt).is_null())):
+    if absent := sorted(text for text in found.absent if text.lower() in reading.spellings):
         notes.append(f"In {name}, {listing(map(quote, absent))} counted as missing.")
     return notes

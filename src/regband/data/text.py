@@ -78,7 +78,7 @@ def _separator(header: str, names: Collection[str]) -> str:
 
 def _rows(text: str, separator: str, name: str) -> list[list[str]]:
     try:
-        return list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+        return list(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise RegbandError(f"Cannot read {name}: {error}. Look for a quotation mark that is never closed.") from error
 
@@ -141,7 +141,8 @@ class TextReader:
         frame = self._parse(chunk, range(width), ())
         if frame is not None:
             return frame
-        rows = _rows(chunk.decode(), self.separator, self.text.stored.name)
+        with self.text.decoding():
+            rows = _rows(chunk.decode(), self.separator, self.text.stored.name)
         for number, row in enumerate(rows):
             where = self._place(start, len(rows)).name(number)
             if any(map(str.strip, row[width:])) and not row[0].startswith("# "):

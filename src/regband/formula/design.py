@@ -6,11 +6,11 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from regband import limits
 from regband.arrays import Array
-from regband.data.batch import UNSEEN, Batch, Labels, Values
+from regband.data.batch import Batch, Values
+from regband.data.labels import UNSEEN, Levels
 from regband.errors import RegbandError, quote, suggest
 from regband.formula.learning import Learnt
 from regband.formula.rows import LARGEST, Dropped, refuse_infinite, usable
@@ -29,13 +29,25 @@ class Term(NamedTuple):
     columns: slice
 
 
-class Block(NamedTuple):
-    """Usable rows and their model matrix, whose last row is the response."""
+@dataclass
+class Block:
+    """The model matrix of a batch's usable rows. Its last row is the response."""
 
-    rows: Batch
+    batch: Batch
+    kept: Array | None  # the positions of the usable rows, unless all are
     matrix: Array
     weights: Array | None
     dropped: Dropped
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[1])
+
+    @property
+    def rows(self) -> Batch:
+        """Most passes never ask for them, and so do not pay for picking them out."""
+        if self.kept is not None:
+            self.batch, self.kept = self.batch[self.kept], None
+        return self.batch
 
 
 @dataclass(frozen=True)
@@ -78,10 +90,8 @@ class Design:
         variable, levels = factor
         if levels is not None:
             codes = values[variable.uses[0]]
-            dummies: Array = (codes == levels[:, None]).astype(float)
-            if not codes.min(initial=0) >= 0:
-                dummies[:, ~(codes >= 0)] = np.nan
-            return dummies
+            dummies: Array = codes == levels[:, None]
+            return dummies if codes.min(initial=0) >= 0 else np.where(codes >= 0, dummies, np.nan)
         if variable.node.kind == "name":
             return values[variable.uses[0]]
         result: Array = evaluate(variable.node, values, self.learnt.transforms)
@@ -89,17 +99,19 @@ class Design:
 
     def block(self, batch: Batch, complete: bool = False) -> Block:
         """Encode the usable rows of fitted data. `complete` says that an earlier pass found all rows usable."""
-        spec = self.spec
-        matrix, dropped = self.matrix(batch.values, len(batch), response=True), Dropped()
-        if not complete and not self._is_clean(batch, matrix):
-            rows, dropped = usable(batch, spec.weights)
-            if len(rows) < len(batch):
-                batch, matrix = batch[rows], matrix.take(rows, axis=1)
-            if not _is_finite(matrix):
-                refuse_infinite(matrix, [*self.names, spec.response.name], batch.place)
-            if spec.time:
-                refuse_infinite(batch.values[spec.time][None], [spec.time.name], batch.place)
-        return Block(batch, matrix, batch.values[spec.weights] if spec.weights else None, dropped)
+        spec, matrix = self.spec, self.matrix(batch.values, len(batch), response=True)
+        block = Block(batch, None, matrix, batch.values[spec.weights] if spec.weights else None, {})
+        if complete or self._is_clean(batch, matrix):
+            return block
+        rows, dropped = usable(batch, spec.weights)
+        if len(rows) < len(batch):
+            weights = None if block.weights is None else block.weights.take(rows)
+            block = Block(batch, rows, matrix.take(rows, axis=1), weights, dropped)
+        if not _is_finite(block.matrix):
+            refuse_infinite(block.matrix, [*self.names, spec.response.name], block.rows.place)
+        if spec.time:
+            refuse_infinite(block.rows.values[spec.time][None], [spec.time.name], block.rows.place)
+        return block
 
     def _is_clean(self, batch: Batch, matrix: Array) -> bool:
         spec = self.spec
@@ -139,7 +151,7 @@ def encode(spec: Specification, learnt: Learnt) -> Design:
             spanned = True  # with no intercept, the first category takes its place
             levels = _level_order(variable, labels)[contrasts:]
             factors.append(Factor(variable, levels))
-            suffixes.append([f"{variable.name}[{label}]" for label in labels[levels]])
+            suffixes.append([f"{variable.name}[{label}]" for label in map(labels.__getitem__, levels)])
         name = ":".join(variable.name for variable in variables)
         width = math.prod(map(len, suffixes))
         if len(names) + width > limits.COLUMNS:
@@ -155,7 +167,7 @@ def encode(spec: Specification, learnt: Learnt) -> Design:
     return Design(spec, learnt, tuple(terms), tuple(names), np.zeros(len(names) + 1))
 
 
-def _level_order(variable: Variable, labels: pl.Series) -> Array:
+def _level_order(variable: Variable, labels: Levels) -> Array:
     """The positions of the levels, the reference first."""
     if len(labels) < 2:
         raise RegbandError(
@@ -165,7 +177,7 @@ def _level_order(variable: Variable, labels: pl.Series) -> Array:
     first = 0
     if variable.reference is not None:
         wanted = variable.reference.title() if variable.reference in ("TRUE", "FALSE") else variable.reference
-        first = int(Labels(np.zeros(1, int), pl.Series([wanted])).positions(labels)[0])
+        first = int(labels.position(wanted))
         if first == UNSEEN:
-            raise RegbandError(f"{variable.name} has no level {quote(wanted)}. {suggest(wanted, labels.to_list())}")
+            raise RegbandError(f"{variable.name} has no level {quote(wanted)}. {suggest(wanted, labels)}")
     return np.array([first, *(i for i in range(len(labels)) if i != first)])

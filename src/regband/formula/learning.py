@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from regband import limits
 from regband.arrays import Array
-from regband.data.batch import Batch, Labels, Use
+from regband.data.batch import Batch, Use
+from regband.data.labels import Labels, Levels, as_number
 from regband.data.layout import fold
 from regband.data.source import Source
 from regband.errors import RegbandError, quote
@@ -23,7 +23,7 @@ from regband.formula.variables import evaluate, learners
 
 @dataclass(frozen=True)
 class Learnt:
-    levels: Mapping[Use, pl.Series] = field(default_factory=dict)
+    levels: Mapping[Use, Levels] = field(default_factory=dict)
     sizes: Mapping[Use, Array] = field(default_factory=dict)  # the rows of each level
     transforms: Mapping[Node, Transform] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -31,39 +31,41 @@ class Learnt:
 
 @dataclass(frozen=True)
 class _Tally:
-    """The labels of a column and how many rows have each."""
+    """The labels of a column, in the order met, and how many rows have each."""
 
     name: str
-    table: pl.DataFrame
+    rows: dict[str, int]
     ordered: bool
     limited: bool
 
     @classmethod
     def of(cls, name: str, column: Labels, limited: bool) -> "_Tally":
         counts = np.bincount(column.codes, minlength=len(column.labels))
-        table = pl.DataFrame({"label": column.labels, "rows": counts})
-        return cls(name, table if column.ordered else table.filter(counts > 0), column.ordered, limited)
-
-    def __post_init__(self) -> None:
-        if self.limited and (self.table["rows"] > 0).sum() > limits.COLUMNS:
-            raise RegbandError(
-                f"Column {quote(self.name)} has more than {limits.COLUMNS:,} different values, past the limit for a "
-                "category. If it identifies groups of rows, leave it out of the formula and pass "
-                f"cluster={quote(self.name)}."
-            )
+        _refuse_many(name, np.count_nonzero(counts) * limited)
+        return cls(name, dict(zip(column.labels, counts.tolist())), column.ordered, limited)
 
     def __add__(self, other: "_Tally") -> "_Tally":
-        table = pl.concat([self.table, other.table]).group_by("label", maintain_order=True).sum()
-        return _Tally(self.name, table, self.ordered and other.ordered, self.limited)
+        rows = self.rows | {label: self.rows.get(label, 0) + count for label, count in other.rows.items()}
+        _refuse_many(self.name, self.limited and sum(map(bool, rows.values())))
+        return _Tally(self.name, rows, self.ordered and other.ordered, self.limited)
 
-    def sorted(self) -> pl.DataFrame:
-        table = self.table.filter(self.table["rows"] > 0)
+    def levels(self) -> Levels:
+        """Numbers sort as numbers, and words as in R's usual locales."""
+        labels = [label for label, count in self.rows.items() if count]
         if self.ordered:
-            return table
-        numbers = table["label"].cast(pl.Float64, strict=False)
-        if not numbers.has_nulls():
-            return table.sort(numbers, "label")
-        return table.sort(table["label"].str.to_lowercase(), "label", descending=[False, True])  # as R's locales do
+            return Levels(labels)
+        numbers: list[Any] = list(map(as_number, labels))
+        if None in numbers:
+            return Levels(sorted(labels, key=lambda label: (label.lower(), label.swapcase())))
+        return Levels(label for _, label in sorted(zip(numbers, labels)))
+
+
+def _refuse_many(name: str, levels: int | np.integer[Any]) -> None:
+    if levels > limits.COLUMNS:
+        raise RegbandError(
+            f"Column {quote(name)} has more than {limits.COLUMNS:,} different values, past the limit for a category. "
+            f"If it identifies groups of rows, leave it out of the formula and pass cluster={quote(name)}."
+        )
 
 
 def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch], Any]], Any]) -> Learnt:
@@ -88,10 +90,10 @@ def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch],
             except StopIteration as finished:
                 transforms[call] = finished.value
                 del statistics[call]
-    tables = {use: tally.sorted() for use, tally in tallies.items()}
-    levels = {use: table["label"] for use, table in tables.items()}
+    levels = {use: tally.levels() for use, tally in tallies.items()}
+    sizes = {use: np.array([tallies[use].rows[label] for label in labels]) for use, labels in levels.items()}
     notes = tuple(note for use, labels in levels.items() for note in _lookalikes(use.name, labels))
-    return Learnt(levels, {use: table["rows"].to_numpy() for use, table in tables.items()}, transforms, notes)
+    return Learnt(levels, sizes, transforms, notes)
 
 
 def _kernel(
@@ -99,9 +101,10 @@ def _kernel(
 ) -> Callable[[Batch], Any]:
     def kernel(batch: Batch) -> Any:
         rows, dropped = usable(batch, spec.weights)
-        batch = batch if len(rows) == len(batch) else batch[rows]
-        if not len(batch):
+        if not len(rows):
             return {}, {}, dropped
+        batch = batch if due else replace(batch, values={})  # levels need no values
+        batch = batch if len(rows) == len(batch) else batch[rows]
         summaries = {}
         for call, statistic in due.items():
             with np.errstate(all="ignore"):
@@ -117,9 +120,9 @@ def _kernel(
     return kernel
 
 
-def _lookalikes(name: str, labels: pl.Series) -> list[str]:
+def _lookalikes(name: str, labels: Levels) -> list[str]:
     """Note labels that differ only by case, spaces or punctuation. Signs and decimal points do count."""
-    if not labels.cast(pl.Float64, strict=False).has_nulls() or len(labels) > 10 * limits.COLUMNS:
+    if len(labels) > 10 * limits.COLUMNS or all(map(str.isdigit, labels)):
         return []
     seen: dict[str, str] = {}
     notes = []

@@ -10,8 +10,9 @@ import polars as pl
 
 from regband import limits
 from regband.arrays import Array, column_dots, slices
-from regband.data.batch import UNSEEN, Batch, Place, Use, Values
+from regband.data.batch import Batch, Place, Use, Values
 from regband.data.dates import date_text
+from regband.data.labels import UNSEEN
 from regband.data.source import Source, batches, open_data
 from regband.engine.progress import Progress
 from regband.engine.scan import Engine

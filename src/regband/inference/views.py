@@ -43,7 +43,7 @@ def _axis(analysis: Analysis, use: Use, values: Array) -> Axis:
     regression = analysis.regression
     levels = regression.design.learnt.levels.get(use)
     return Axis(
-        use.name, values, regression.source.readings[use].kind == "date", None if levels is None else levels.to_list()
+        use.name, values, regression.source.readings[use].kind == "date", None if levels is None else list(levels)
     )
 
 

@@ -26,7 +26,7 @@ class Fitted:
     """A block of the rows used. `q` (their rows of Q) and `residuals` are multiplied by the root of the weight."""
 
     def __init__(self, block: Block, solution: Solution, design: Design) -> None:
-        self.rows, self.matrix = block.rows, block.matrix
+        self._block, self.matrix = block, block.matrix
         self.root_weights = None if block.weights is None else np.sqrt(block.weights)
         self.augmented = solution.projection @ block.matrix
         if self.root_weights is not None:
@@ -36,6 +36,10 @@ class Fitted:
 
     def __len__(self) -> int:
         return len(self.residuals)
+
+    @property
+    def rows(self) -> Batch:
+        return self._block.rows
 
     @cached_property
     def leverage(self) -> Array:
@@ -178,7 +182,7 @@ def _centred(design: Design, source: Source, engine: Engine) -> Design:
             start, size = 0, 256
             while start < len(batch):
                 block = design.block(batch if len(batch) <= size else batch[start : start + size])
-                if len(block.rows):
+                if len(block):
                     return design.centre(block)
                 start, size = start + size, min(2 * size, design.block_rows)
         return None

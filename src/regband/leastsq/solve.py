@@ -78,9 +78,9 @@ def _weighted(block: Block) -> Array:
 
 
 def _cross_products(block: Block) -> tuple[Array, int, float, Dropped, list[str]]:
-    count = len(block.rows)
+    count = len(block)
     weight = count if block.weights is None else block.weights.sum()
-    return gram(_weighted(block)), count, weight, block.dropped, list(block.rows.notes)
+    return gram(_weighted(block)), count, weight, block.dropped, list(block.batch.notes)
 
 
 def solve(design: Design, source: Source, engine: Engine) -> tuple[Design, Solution]:

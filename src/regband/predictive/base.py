@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from regband.arrays import Array, roots
 from regband.covariance.base import Sampling
 
-_SCORES = np.linspace(-8, 8, 33)  # normal scores that span every probability that float64 can tell from 0 and 1
+_SCORES = np.linspace(-8, 8, 65)  # normal scores that span every probability that float64 can tell from 0 and 1
 
 
 @dataclass(frozen=True)
@@ -40,19 +40,23 @@ class Distribution(ABC):
         """A two-sided interval that leaves `tail` on each side."""
         return self.quantile(tail), self.quantile(1 - tail)
 
+    def _along(self, score: Any) -> tuple[Any, Array]:
+        """A probability that rises with the score, and its quantile."""
+        probability = np.clip(ndtr(score), 1e-16, 1 - 1e-16)
+        return probability, self.quantile(probability)
+
     def below(self, offsets: Array) -> Array:
         """The inverse of `quantile`."""
-        passed = np.sum([self.quantile(p) < offsets for p in ndtr(_SCORES)], axis=0)
-        inside = np.flatnonzero((passed > 0) & (passed < len(_SCORES)))
-        result = np.where(passed > 0, 1.0, 0.0)
+        passed = np.sum([self._along(score)[1] < offsets for score in _SCORES], axis=0)
+        inside, scores = np.flatnonzero((passed > 0) & (passed < len(_SCORES))), np.zeros(len(passed))
 
-        def miss(scores: Array, which: Array) -> Array:
-            result[inside[which]] = ndtr(scores)
-            gap: Array = (self.quantile(np.clip(result, 1e-16, 1 - 1e-16)) - offsets)[inside[which]]
+        def miss(trials: Array, which: Array) -> Array:
+            scores[inside[which]] = trials
+            gap: Array = (self._along(scores)[1] - offsets)[inside[which]]
             return gap
 
-        result[inside] = ndtr(roots(miss, _SCORES[passed[inside] - 1], _SCORES[passed[inside]]))
-        return result
+        scores[inside] = roots(miss, _SCORES[passed[inside] - 1], _SCORES[passed[inside]], within=1e-9)
+        return np.where(passed == 0, 0, np.where(passed == len(_SCORES), 1, self._along(scores)[0]))
 
 
 class ErrorModel(ABC):
@@ -106,7 +110,15 @@ class WithLine(Distribution):
 
     def quantile(self, probability: Any) -> Array:
         p = np.asarray(probability, dtype=float)
-        student = np.copysign(stdtrit(self.law.df, np.minimum(p, 1 - p)), p - 0.5)
+        return self._quantile(p, np.copysign(stdtrit(self.law.df, np.minimum(p, 1 - p)), p - 0.5))
+
+    def _along(self, score: Any) -> tuple[Any, Array]:
+        """Going from t to its probability is several times quicker than the way back."""
+        student = np.asarray(np.sinh(score * (0.6 + 4 / self.law.df)))
+        probability = np.clip(stdtr(self.law.df, student), 1e-16, 1 - 1e-16)
+        return probability, self._quantile(np.asarray(probability), student)
+
+    def _quantile(self, p: Array, student: Array) -> Array:
         width = np.where(p < 0.5, *self.widths) if p.ndim else self.widths[int(p >= 0.5)]
         scatter = width * self.law.quantile(p, student)
         result: Array = self.centre + np.sign(p - 0.5) * np.sqrt(scatter**2 + self.line_variance * student**2)

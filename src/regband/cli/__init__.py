@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until a command runs, so that help is quick."""
 
+import gc
 import os
 import sys
 
@@ -9,6 +10,9 @@ from regband.errors import RegbandError
 
 
 def main() -> None:
+    # Most of a short command is imports. BLAS's idle threads and the collector would add a third to them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)
     try:
         app(prog_name="regband")
     except RegbandError as error:
@@ -22,6 +26,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
+        gc.freeze()  # nothing is worth collecting on the way out
         try:
             sys.stdout.flush()
         except OSError:  # the reader has gone; Python would complain when it flushes at exit

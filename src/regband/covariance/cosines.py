@@ -65,7 +65,8 @@ def equal_weighted(regression: Regression) -> Cosines:
     scores = np.array(in_threads(lambda row: dct(row * residuals)[1 : count + 1], list(q))) / np.sqrt(2)
     rooted = _root(q.copy(), rho)
     if exact := length <= EXACT_ROWS and count * rank <= _EXACT_VALUES:
-        terms = np.stack([_terms(q, rooted, rho, j) for j in range(1, count + 1)], axis=1)
+        waves = (_waved(q, rho, frequency) for frequency in range(1, count + 1))
+        terms = np.stack([filtered - fitted @ rooted for filtered, fitted in waves], axis=1)
         forms = gram(terms.reshape(rank * count, -1)).reshape(rank, count, rank, count).transpose(1, 3, 0, 2) / count
         trace_form = np.trace(forms)
         entries, diagonal = paired(forms.reshape(-1, rank, rank)), paired(trace_form[None])[0]
@@ -98,13 +99,12 @@ def _root(rows: Array, rho: float) -> Array:
     return result
 
 
-def _terms(q: Array, rooted: Array, rho: float, frequency: float, phase: float = 0) -> Array:
-    """The row of W for one cosine, for each column of Q in place of a."""
-    length = q.shape[1]
-    waved = q * (np.sqrt(2) * np.cos(np.pi * frequency / length * (np.arange(length) + 0.5) + phase))
-    fitted = np.dot(waved, q.T) @ rooted
-    result: Array = np.subtract(_root(waved, rho), fitted, out=fitted)
-    return result
+def _waved(q: Array, rho: float, frequency: float, phase: float = 0) -> tuple[Array, Array]:
+    """For one cosine and each column of Q in place of a, the row of W is `filtered − fitted @ Q'L`."""
+    angles = np.arange(0.5, q.shape[1]) * (np.pi * frequency / q.shape[1]) + phase
+    waved = q * (np.sqrt(2) * np.cos(angles))
+    fitted = np.dot(waved, q.T)
+    return _root(waved, rho), fitted
 
 
 def _long_series(q: Array, rooted: Array, rho: float, count: int) -> tuple[Array, Array]:
@@ -121,7 +121,15 @@ def _long_series(q: Array, rooted: Array, rho: float, count: int) -> tuple[Array
     jobs = [(0.5 + count * u**2, phase, u * weight / 2) for u, weight in zip((nodes + 1) / 2, weights) for phase in (0, np.pi / 2)]
     if count <= 2 * wanted:
         jobs = [(frequency, 0, 1 / count) for frequency in range(1, count + 1)]
-    trace_form = merged_in_threads(lambda job: job[2] * gram(_terms(q, rooted, rho, *job[:2])), jobs)
+    true_form = gram(rooted)
+
+    def squares(job: tuple[float, float, float]) -> Array:
+        filtered, fitted = _waved(q, rho, *job[:2])
+        crossed = np.dot(filtered, rooted.T) @ fitted.T
+        result: Array = job[2] * (gram(filtered) - crossed - crossed.T + fitted @ true_form @ fitted.T)
+        return result
+
+    trace_form = merged_in_threads(squares, jobs)
     size = -(-length // (count + 1))
     stretches = np.pad(rooted, ((0, 0), (0, -length % size))).reshape(len(q), -1, size).transpose(1, 0, 2)
     return trace_form, paired(stretches @ stretches.mT)

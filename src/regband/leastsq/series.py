@@ -36,7 +36,7 @@ class Series:
     def _lagged(self) -> tuple[Array, Array, Array]:
         """The inverse of an AR(1) covariance is a quadratic in ρ, so three cross-products serve every ρ."""
         both = self.rows.augmented
-        whole, lagged = gram(both), np.dot(both[:, 1:], both[:, :-1].T)
+        whole, lagged = gram(both), both[:, 1:] @ both[:, :-1].T
         return whole, lagged + lagged.T, whole - gram(both[:, [0, -1]])
 
     def generalised(self, correlations: Array) -> Generalised:

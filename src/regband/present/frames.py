@@ -15,7 +15,7 @@ def to_polars(result: Result) -> pl.DataFrame:
 def _series(name: str, column: Any) -> pl.Series:
     if isinstance(column, Notes):
         texts = pl.Series(name, column.texts, dtype=pl.String)
-        return texts.gather(column.codes) if len(texts) > 1 else texts.clear(len(column))
+        return texts.gather(column.codes) if len(texts) > 1 else texts.new_from_index(0, len(column))
     if isinstance(column, np.ndarray):
         return pl.Series(name, column, nan_to_null=True)
     return pl.Series(name, column, dtype=pl.String)

@@ -7,6 +7,7 @@ from support import column, covered, jackknife, made_up, matrix, same
 import regband as rb
 from regband.covariance import blocks
 from regband.covariance import jackknife as module
+from regband.covariance import rows as by_rows
 from regband.covariance.student import t_quantile
 
 NEW = {"x": np.array([0.0, 1, -3]), "z": np.array([1.0, 8, 0.2])}
@@ -29,7 +30,7 @@ def test_the_default_equals_its_definition(rows, clusters, weighted):
         np.testing.assert_allclose(table["conf_high"] - table["estimate"], (expected[0] * expected[2])[3:], rtol=1e-7)
 
 
-@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x + I(z^2)", "y ~ x * rare", "y ~ C(firm) + z", "y ~ 1"])
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x + I(z^2)", "y ~ x * rare", "y ~ C(firm) + z", "y ~ 1", "y ~ C(firm) * g + x"])
 @pytest.mark.parametrize(("rows", "cluster"), [(1_200, None), (3_500, None), (20_000, None), (20_000, "pair")])
 def test_half_widths_on_large_data_are_within_a_thousandth_of_exact(formula, rows, cluster, monkeypatch):
     data = made_up(rows, seed=rows) | {"rare": 1.0 * (np.arange(rows) < 60), "pair": np.arange(rows) // 5}
@@ -41,7 +42,8 @@ def test_half_widths_on_large_data_are_within_a_thousandth_of_exact(formula, row
         return np.concatenate([table["conf_high"] - table["estimate"] for table in tables])
 
     quick = half_widths()
-    monkeypatch.setattr(module, "EXACT_UNITS", 10**9)
+    for each in (module, by_rows):
+        monkeypatch.setattr(each, "EXACT_UNITS", 10**9)
     np.testing.assert_allclose(quick, half_widths(), rtol=1e-3)
 
 

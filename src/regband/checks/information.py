@@ -16,15 +16,15 @@ _TOO_NARROW = 0.8  # of the default's width, at which a 95% interval covers abou
 def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
     regression, analysis = setting.regression, setting.analysis
     kept, spec = regression.solution.factor.kept, regression.design.spec
-    directions = regression.coefficient_directions[:, kept]
-    reference = default(regression).sampling(directions).student
-    weakest = int(np.argmin(reference.df))
-    df, name = reference.df[weakest], regression.design.names[kept[weakest]]
+    directions = regression.coefficient_directions
+    reference = default(regression).coefficients(directions).student
+    weakest = kept[np.argmin(reference.df[kept])]
+    df, name = reference.df[weakest], regression.design.names[weakest]
     units = "clusters" if spec.cluster else "stretches of time" if spec.time else "rows"
     found = f"The estimate of {name} rests on the equivalent of about {df + 1:,.0f} {units}"
-    own = analysis.covariance.sampling(directions)
-    narrow = (own.offset(0.9) - own.offset(0.1) < _TOO_NARROW * 2 * reference.offset(0.9)) & (reference.df < _ENOUGH)
-    if analysis.name not in ("robust", "classical", "bootstrap") and narrow.any():
+    own = analysis.covariance.coefficients(directions).student
+    narrow = (own.offset(0.975) < _TOO_NARROW * reference.offset(0.975)) & (reference.df < _ENOUGH)
+    if analysis.name != "classical" and narrow.any():
         verdict = Verdict(base.UNRELIABLE, f'{found}, too few for this method. Use method="robust".', base.MEANS)
     elif regression.solution.nobs < base.FEW_ROWS:
         verdict = Verdict(base.TOO_FEW, f"{found}, so the intervals lean on the errors being roughly normal.")

@@ -95,6 +95,13 @@ class Covariance:
         """Directions are columns. Where they are a block of predictions, `rows` is the number in all blocks."""
         return Student(self.std_error(directions), self.df)
 
+    def prepare(self) -> None:
+        """Make now any pass that `sampling` would make on first use."""
+
+    def coefficients(self, directions: Array) -> Sampling:
+        """The same for the directions of all coefficients, which a method may have ready."""
+        return self.sampling(directions)
+
     def joint(self, basis: Array) -> Joint:
         """For the contrasts that these orthonormal directions span."""
         return ScaledF(basis.shape[1], self.df)

@@ -12,7 +12,7 @@ from regband.covariance.moments import Moments
 
 SINGULAR = 1 - 1e-7  # above this leverage, a residual is rounding error
 EXACT_UNITS = 1_000
-_LIGHT = 4e-4
+LIGHT = 4e-4
 _KEPT_VALUES = 2**24
 
 
@@ -20,9 +20,9 @@ def light_below(units: int, axes: int, rank: int) -> float:
     """The leverage below which a row or cluster is only counted. Leverages sum to the rank, so few are above it."""
     if units <= EXACT_UNITS:
         return 0.0
-    if rank / units > 4 * _LIGHT and axes * rank <= _KEPT_VALUES:  # hardly any would be below it
+    if rank / units > 4 * LIGHT and axes * rank <= _KEPT_VALUES:  # hardly any would be below it
         return 1e-300
-    return _LIGHT if axes * rank <= _KEPT_VALUES else max(_LIGHT, rank**2 / _KEPT_VALUES)
+    return LIGHT if axes * rank <= _KEPT_VALUES else max(LIGHT, rank**2 / _KEPT_VALUES)
 
 
 def inflation(leverage: Array, power: float) -> Array:

@@ -18,7 +18,7 @@ from regband.arrays import Array, gram, pair_positions, pair_products, paired, q
 
 _WORK = 2**19  # values in one temporary array
 _EXTREME = 0.9  # above this leverage, a cluster's own term is kept out of sums that it would swamp
-_SLACK = 3e-4  # the error allowed in 1/df on large data; it moves a 95% half-width by 0.04%
+SLACK = 3e-4  # the error allowed in 1/df on large data; it moves a 95% half-width by 0.04%
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Moments:
         matter = np.arange(len(u))
         if not self.exact:  # what lies off the diagonal is at most this, which is tiny for low leverage
             bound = np.einsum("ij,ij->i", self._by_cluster(w), self._by_cluster(w * (h * (1 - h))))
-            matter = np.flatnonzero(bound > _SLACK * np.maximum(diagonal.sum(axis=1), (directions**2).sum(axis=0)) ** 2)
+            matter = np.flatnonzero(bound > SLACK * np.maximum(diagonal.sum(axis=1), (directions**2).sum(axis=0)) ** 2)
         if self.starts is None and len(matter) and len(h) <= min(max(len(self.axes) ** 2, 300), 4_000):
             squares[matter] += np.einsum("ij,ij->i", np.dot(w[matter], self._coupling), w[matter])
         else:
@@ -145,7 +145,7 @@ class Moments:
         form -= level * np.eye(pairs)  # the pairs have the squared length (c'c)²
         mixed = form @ unit - unit * (unit @ form @ unit) / 2
         values, vectors = np.linalg.eigh(form - np.outer(unit, mixed) - np.outer(mixed, unit))
-        kept = np.abs(values) > (0 if self.exact else _SLACK)
+        kept = np.abs(values) > (0 if self.exact else SLACK)
         return (
             level * np.eye(size) + (2 * mixed / weight)[pair] / np.sqrt(size),
             values[kept],

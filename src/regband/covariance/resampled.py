@@ -91,6 +91,9 @@ class Resampled(Covariance):
         assert self.draws.covariances is not None
         return paired(self.draws.covariances).T
 
+    def prepare(self) -> None:
+        self.default.prepare()
+
     def sampling(self, directions: Array, rows: int = 0) -> Empirical:
         student = self.default.sampling(directions, rows).student
         offsets = np.dot(directions.T, self.draws.moves.T)

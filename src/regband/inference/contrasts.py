@@ -28,7 +28,8 @@ def contrasts(analysis: Analysis, texts: Sequence[str], levels: Levels, simultan
     ratios = [read_contrast(text, analysis.regression.design.names) for text in texts]
     family = len(texts) if simultaneous else 1
     numerators = np.array([ratio.numerator for ratio in ratios]).T
-    tables = linear(analysis, list(texts), *_resolve(analysis, numerators), levels, family)
+    estimate, directions = _resolve(analysis, numerators)
+    tables = linear(analysis, list(texts), estimate, analysis.covariance.sampling(directions), levels, family)
     return stacked(
         [
             _with_ratios(analysis, table, ratios, levels.tail(level) / family)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from regband.arrays import Array
-from regband.covariance.base import Student
+from regband.covariance.base import Sampling, Student
 from regband.inference.analysis import Analysis
 from regband.inference.levels import Levels
 from regband.inference.results import Notes, Result, stacked
@@ -12,10 +12,10 @@ POOLED = "It rests on a single row or cluster, so its interval uses a pooled var
 
 
 def linear(
-    analysis: Analysis, names: list[str], estimate: Array, directions: Array, levels: Levels, family: int = 1
+    analysis: Analysis, names: list[str], estimate: Array, sampling: Sampling, levels: Levels, family: int = 1
 ) -> list[Result]:
     """One table for each level. With a `family` of several, Bonferroni's rule makes the intervals hold together."""
-    sampling, count = analysis.covariance.sampling(directions), len(names)
+    count = len(names)
     known = ~np.isnan(estimate)
     std_error = np.where(known, sampling.std_error, np.nan)
     above, below = sampling.tails(estimate)
@@ -57,7 +57,8 @@ def estimates(analysis: Analysis) -> Array:
 def coefficients(analysis: Analysis, levels: Levels, simultaneous: bool = False) -> Result:
     regression = analysis.regression
     names, family = list(regression.design.names), regression.solution.rank if simultaneous else 1
-    return stacked(linear(analysis, names, estimates(analysis), regression.coefficient_directions, levels, family))
+    sampling = analysis.covariance.coefficients(regression.coefficient_directions)
+    return stacked(linear(analysis, names, estimates(analysis), sampling, levels, family))
 
 
 def vcov(analysis: Analysis) -> Array:

@@ -36,7 +36,7 @@ def _logarithm(base: float, shift: float = 0.0) -> Scale:
     return Scale(lambda y: np.log(y + shift) / rate, lambda z: power(z) - shift, lambda z: rate * power(z), -shift)
 
 
-IDENTITY = Scale(np.positive, np.positive, np.ones_like)
+IDENTITY = Scale(np.asarray, np.asarray, np.ones_like)
 _SCALES = {
     "log": _logarithm(np.e), "log2": _logarithm(2), "log10": _logarithm(10), "log1p": _logarithm(np.e, 1),
     "sqrt": Scale(np.sqrt, lambda z: np.maximum(z, 0) ** 2, lambda z: 2 * np.maximum(z, 0), 0.0),

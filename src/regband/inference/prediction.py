@@ -74,14 +74,15 @@ class Prediction:
         """One table for each level."""
         cases, scale = rows.cases, self.scale
         line: Sampling = cases.line
-        mean: Callable[[Any], Array] = rows.estimate.__add__
-        columns = {"estimate": rows.estimate, "std_error": line.std_error + 0 * rows.estimate}
+        smearing, unknown = None, np.isnan(rows.estimate)
+        std_error = np.where(unknown, np.nan, line.std_error) if unknown.any() else line.std_error
+        columns = {"estimate": rows.estimate, "std_error": std_error}
         if scale is not IDENTITY:
             smearing = Smearing.of(scale, self._smearing_errors, cases, rows.centre)
             local = cases.directions * (np.sqrt(smearing.excess) * cases.roots)
-            line, mean = widened(line.student, self._smearing_errors.model, smearing.excess, local), smearing.mean
+            line = widened(line.student, self._smearing_errors.model, smearing.excess, local)
             columns = {
-                "estimate": mean(0),
+                "estimate": smearing.mean(),
                 "median": scale.inverse(rows.estimate),
                 "std_error": line.std_error * smearing.slope,
             }
@@ -91,8 +92,8 @@ class Prediction:
             bounds: dict[str, Array] = {}
             if self.interval in ("both", "confidence"):
                 offset = self._band(line, level) if self.simultaneous else line.offset
-                low, high = self.levels.bounds(np.zeros(len(cases)), offset, self.levels.tail(level))
-                bounds |= {"conf_low": mean(low), "conf_high": mean(high)}
+                ends = self.levels.bounds(np.zeros(len(cases)) if smearing else rows.estimate, offset, self.levels.tail(level))
+                bounds |= dict(zip(("conf_low", "conf_high"), map(smearing.mean, ends) if smearing else ends))
             if distribution is not None:
                 low, high = actual_bounds(distribution, rows.centre, self.levels, level)
                 bounds |= {"pred_low": scale.inverse(low), "pred_high": scale.inverse(high)}

@@ -63,7 +63,7 @@ def prepare(analysis: Analysis, batch: Batch, reach: Extent | None, actual: bool
     regression, notes = analysis.regression, Notes(len(batch))
     design, solution, spec = regression.design, regression.solution, regression.design.spec
     columns = design.matrix(batch.values, len(batch))
-    valid: Any = np.ones(len(batch), bool)
+    valid: Any = np.True_
     if not np.vdot(columns, columns) <= LARGEST**2:
         valid = (np.abs(columns) <= LARGEST).all(axis=0)
         _explain(analysis, batch, columns, ~valid, notes)
@@ -71,14 +71,14 @@ def prepare(analysis: Analysis, batch: Batch, reach: Extent | None, actual: bool
     if solution.factor.dependencies:
         estimable = solution.estimable(columns)
         notes.add(valid & ~estimable, "It cannot be estimated: it breaks a linear dependency that holds in the data.")
-        valid &= estimable
+        valid = valid & estimable
     directions, fitted = solution.whitening @ columns, np.dot(solution.shifted, columns)
     if reach is not None:
         for use, (low, high) in reach.ranges.items():
             values = batch.values[use]
             if (outside := (values < low) | (values > high)).any():
                 ends = " to ".join(shown(regression, use, end) for end in (low, high))
-                notes.add(outside & valid, f"{use.name} is outside the data ({ends}).")
+                notes.add(outside if valid is np.True_ else outside & valid, f"{use.name} is outside the data ({ends}).")
         remote = column_dots(directions, directions) > reach.leverage * (1 + 1e-6)
         notes.add(remote & (notes.codes == 0), "This combination of values is outside the data.")
     line = analysis.covariance.sampling(directions, total)
@@ -94,8 +94,10 @@ def prepare(analysis: Analysis, batch: Batch, reach: Extent | None, actual: bool
             unweighted & valid, f"Bounds for an actual value need a positive weight in {quote(spec.weights.name)}."
         )
         roots = np.sqrt(np.where(unweighted, 1, weights))
+    estimate = fitted + design.shift[-1]
+    estimate[~valid] = np.nan
     cases = Cases(columns[spec.intercept :], directions, fitted, line, roots, spec.time and batch.values.get(spec.time))
-    return Rows(batch, cases, np.where(valid, fitted + design.shift[-1], np.nan), notes, unweighted)
+    return Rows(batch, cases, estimate, notes, unweighted)
 
 
 def _explain(analysis: Analysis, batch: Batch, columns: Array, unexplained: Array, notes: Notes) -> None:
@@ -202,8 +204,10 @@ class NewRows:
         regression, actual = self.analysis.regression, question.about_actual_values
         size = min(self.analysis.covariance.block_rows, 2 * regression.design.block_rows)
         size = min(size, question.predictive.model.block_rows) if actual else size
+        # What is computed on first use may need a pass of its own, so it is done before the threads start.
+        self.analysis.covariance.prepare()
         if not self.fitted:
-            regression.once(extent)  # before the threads start, since it is a pass of its own
+            regression.once(extent)
 
         def fill(batch: Batch, tables: dict[int, Filling], some: slice) -> None:
             for level, table in enumerate(question(self._prepared(batch[some], actual, self.source.rows or 2**31))):

@@ -63,15 +63,18 @@ def sample(regression: Regression) -> Fitted:
     sigma, nobs = np.sqrt(regression.solution.variance), regression.solution.nobs
     below = 1.1 * SAMPLE_ROWS / nobs
 
-    def kernel(block: Fitted) -> tuple[_Lowest, _Lowest]:
+    def kernel(block: Fitted) -> tuple[_Lowest, ...]:
         place, values = block.rows.place, block.rows.values
+        by_content = _Lowest.of(lottery(block, sigma), values, below)
+        if nobs <= SAMPLE_ROWS:
+            return (by_content,)
         by_place = _scrambled(place.positions() + (zlib.crc32(place.origin.encode(errors="replace")) << 24))
-        return _Lowest.of(lottery(block, sigma), values, below), _Lowest.of(by_place, values, below)
+        return by_content, _Lowest.of(by_place, values, below)
 
-    by_content, by_place = (lowest.thinned() for lowest in regression.scan(kernel, "Sampling"))
-    if nobs > SAMPLE_ROWS:
+    by_content, *by_place = (lowest.thinned() for lowest in regression.scan(kernel, "Sampling"))
+    if by_place:
         # Equal rows share a ticket, so they would be drawn all together or not at all. Places tell them apart.
-        other = regression.fitted(by_place.rows[0])
+        other = regression.fitted(by_place[0].rows[0])
         if min(_distinct(by_content.tickets[0]) / 0.5, _distinct(lottery(other, sigma)) / 0.99) < len(other):
             return other
     return regression.fitted(by_content.rows[0])

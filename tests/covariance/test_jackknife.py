@@ -110,6 +110,7 @@ def test_what_rests_on_one_unit_still_covers(design):
 
 
 @pytest.mark.parametrize("probability", [0.25, 0.975, 0.99999])
-def test_interpolated_t_quantiles(probability):
-    df = np.geomspace(1, 1e9, 500)
+@pytest.mark.parametrize("fewest", [1, 400])
+def test_interpolated_t_quantiles(probability, fewest):
+    df = np.geomspace(fewest, 1e9, 500)
     np.testing.assert_allclose(t_quantile(df, probability), special.stdtrit(df, probability), rtol=1e-10)

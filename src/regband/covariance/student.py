@@ -8,24 +8,28 @@ from scipy.special import stdtrit
 
 from regband.arrays import Array
 
-_SMOOTH_FROM = 12.0  # above this df, the quantile is a gentle function of 1/df
+# Above each of these df, a polynomial in 1/df of this degree gives the quantile to 11 digits.
+_RANGES = ((400.0, 4), (12.0, 11))
 
 
 @lru_cache(maxsize=64)
-def _polynomial(probability: float) -> Array:
-    """Coefficients, highest first, in x = 2·12/df − 1. The relative error is below 1e-11."""
-    fitted = np.polynomial.chebyshev.chebinterpolate(lambda x: stdtrit(2 * _SMOOTH_FROM / (x + 1), probability), 11)
+def _polynomial(probability: float, least: float, degree: int) -> Array:
+    """Coefficients, highest first, in x = 2·least/df − 1."""
+    fitted = np.polynomial.chebyshev.chebinterpolate(lambda x: stdtrit(2 * least / (x + 1), probability), degree)
     return np.polynomial.chebyshev.cheb2poly(fitted)[::-1]
 
 
 def t_quantile(df: Any, probability: float) -> Any:
     if np.size(df) < 200 or not 1e-6 < probability < 1 - 1e-6:
         return stdtrit(df, probability)
-    x = 2 * _SMOOTH_FROM / np.maximum(df, _SMOOTH_FROM) - 1
-    result = np.zeros_like(x)
-    for coefficient in _polynomial(probability):
+    fewest = df.min()
+    least, degree = _RANGES[int(fewest < _RANGES[0][0])]
+    x = 2 * least / (np.maximum(df, least) if fewest < least else df) - 1
+    highest, *others = _polynomial(probability, least, degree)
+    result = np.full_like(x, highest)
+    for coefficient in others:
         result *= x
         result += coefficient
-    if (few := df < _SMOOTH_FROM).any():
-        result[few] = stdtrit(df[few], probability)
+    if fewest < least:
+        result[df < least] = stdtrit(df[df < least], probability)
     return result

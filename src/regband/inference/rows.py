@@ -217,7 +217,7 @@ class NewRows:
         with Progress("Predicting", self.source.rows) as progress:
             for batch in self._batches():
                 tables: dict[int, Filling] = {}
-                in_threads(partial(fill, batch, tables), slices(len(batch), size) or [slice(0, 0)])
+                in_threads(partial(fill, batch, tables), slices(len(batch), size | 1) or [slice(0, 0)])
                 yield [self._with_kept(tables[level].result(), batch) for level in sorted(tables)]
 
     def _with_kept(self, table: Result, batch: Batch) -> Result:

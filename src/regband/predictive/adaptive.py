@@ -45,7 +45,7 @@ class Adaptive(ErrorModel):
 
     @property
     def block_rows(self) -> int:
-        return min(2**20 // self.coefficients.shape[1], 32_000)
+        return max(min(2**19 // self.coefficients.shape[1], 32_000), 2_000)
 
     def at(self, cases: Cases, line_variance: Array) -> Distribution:
         curves = self.coefficients @ self.basis(cases.predictors, cases.fitted)

@@ -104,6 +104,13 @@ def fit_row(rows, shape):
         ]
         ratios = [
             f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
+            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
+            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
+            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
+            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
+            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
+            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
+            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
             if name in times
             else ""
             for name in ("Polars", "pandas", "Parquet", "CSV")
@@ -255,7 +262,10 @@ def commands():
         frame, formula = table(rows)
         path = HERE / f"{rows}.{'csv' if rows < 10**6 else 'parquet'}"
         getattr(frame, f"write_{path.suffix[1:]}")(path)
-        script = f"import pandas, statsmodels.formula.api as s; print(s.ols({formula!r}, pandas.read_{path.suffix[1:]}({str(path)!r})).fit().summary())"
+        script = (
+            f"import pandas, statsmodels.formula.api as s; print(s.ols({formula!r}, "
+            f"pandas.read_{path.suffix[1:]}({str(path)!r})).fit().summary())"
+        )
         r = f"summary(lm({formula}, read.csv({str(path)!r})))"
         column = {f"`{name}`": timed(command, *name.split(), path, formula, *words) for name, words in extras.items()}
         column["statsmodels script"] = timed(sys.executable, "-c", script)

@@ -1,13 +1,22 @@
 """The stated limits. Input past one is refused before anything large is allocated."""
 
-from regband.errors import RegbandError
+from regband.errors import RegbandError, quote
 
 FORMULA_CHARACTERS = 50_000
 NESTING = 40
 COLUMNS = 2_000  # of the design, and so also terms and levels
 DEGREE = 25  # of poly() and bs()
 RESAMPLES = 1_000_000
+LARGEST = 1e70  # a value past this, or a whole column below its inverse, has powers that float64 cannot hold
 HELD_VALUES = 2**27  # float64 values, 1 GiB, that a method which cannot stream may hold
+
+
+def require_few_levels(name: str, levels: int) -> None:
+    if levels > COLUMNS:
+        raise RegbandError(
+            f"Column {quote(name)} has more than {COLUMNS:,} different values, past the limit for a category. "
+            f"If it identifies groups of rows, leave it out of the formula and pass cluster={quote(name)}."
+        )
 
 
 def require_memory(values: float, what: str, advice: str) -> None:

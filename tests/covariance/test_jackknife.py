@@ -30,7 +30,9 @@ def test_the_default_equals_its_definition(rows, clusters, weighted):
         np.testing.assert_allclose(table["conf_high"] - table["estimate"], (expected[0] * expected[2])[3:], rtol=1e-7)
 
 
-@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x + I(z^2)", "y ~ x * rare", "y ~ C(firm) + z", "y ~ 1", "y ~ C(firm) * g + x"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ x + z", "y ~ x + I(z^2)", "y ~ x * rare", "y ~ C(firm) + z", "y ~ 1", "y ~ C(firm) * g + x"]
+)
 @pytest.mark.parametrize(("rows", "cluster"), [(1_200, None), (3_500, None), (20_000, None), (20_000, "pair")])
 def test_half_widths_on_large_data_are_within_a_thousandth_of_exact(formula, rows, cluster, monkeypatch):
     data = made_up(rows, seed=rows) | {"rare": 1.0 * (np.arange(rows) < 60), "pair": np.arange(rows) // 5}

@@ -130,6 +130,7 @@ def test_columns_are_widened_before_any_arithmetic(convert):
         ({"x": np.r_[DATA["x"][:-1], np.inf]}, {}, "x is infinite in row 79"),
         ({"t": np.r_[DATA["t"][:-1], np.inf]}, {"time": "t"}, "t is infinite in row 79"),
         ({"x": DATA["x"] * 1e200}, {}, "too large"),
+        ({"y": DATA["y"] * 1e-200}, {}, "y varies by less"),
         ({"y": np.full(80, np.nan)}, {}, "no rows.*y: 80"),
         ({"y": np.r_[1, 2, np.full(78, np.nan)]}, {}, "2 rows cannot"),
         ({"firm": 1}, {"cluster": "firm"}, "only one cluster"),

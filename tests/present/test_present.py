@@ -130,7 +130,8 @@ def test_the_report_opens_in_a_browser_and_fits_a_phone(tmp_path):
     (tmp_path / "phone.html").write_text(
         """<iframe src="report.html" width="360" height="700" onload="const page = this.contentDocument;
         document.body.textContent = JSON.stringify([page.title, page.documentElement.scrollWidth <= 360,
-        page.images.length > 3 && [...page.images].every(image => image.naturalWidth > 0), page.querySelectorAll('script, b').length,
+        page.images.length > 3 && [...page.images].every(image => image.naturalWidth > 0),
+        page.querySelectorAll('script, b').length,
         page.body.innerText.includes('co</' + 'b>')])"></iframe>"""
     )
     flags = (

@@ -1,5 +1,8 @@
 """Are the errors normal? The verdict rests on skewness and kurtosis (Jarque and Bera), which suit any size."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from regband.arrays import Array
@@ -12,9 +15,14 @@ from regband.predictive.families import FAMILIES
 _SHAPIRO_ROWS = range(3, 5_001)  # where its p-value is defined
 
 
-def _powers(block: Fitted) -> Array:
-    e, squares = block.residuals, block.residuals**2
-    return np.array([e.sum(), e @ e, squares @ e, squares @ squares]) if squares.max() < 1e140 else np.full(4, np.nan)
+def _powers(scale: float, block: Fitted) -> Array:
+    e = block.residuals / scale
+    squares = e * e
+    return np.array([e.sum(), e @ e, squares @ e, squares @ squares])
+
+
+def _kernel(regression: Regression) -> Callable[[Fitted], Array]:
+    return partial(_powers, np.sqrt(regression.solution.variance))
 
 
 def _shapiro(regression: Regression) -> Numbers:
@@ -51,6 +59,4 @@ def _judge(setting: Setting, sums: Array) -> tuple[Verdict, list[Numbers]]:
     return verdict, [shapiro, (statistic, p_value)]
 
 
-ASSUMPTION = Assumption(
-    "normality", "non-normal errors", ("shapiro-wilk", "jarque-bera"), _judge, lambda regression: _powers
-)
+ASSUMPTION = Assumption("normality", "non-normal errors", ("shapiro-wilk", "jarque-bera"), _judge, _kernel)

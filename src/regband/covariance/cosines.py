@@ -118,7 +118,11 @@ def _long_series(q: Array, rooted: Array, rho: float, count: int) -> tuple[Array
     wanted = int(np.clip(20_000 / (length * (1 - rho)) + 8 * count / (length * (1 - rho)), 1, 30)) + 1
     nodes, weights = np.polynomial.legendre.leggauss(wanted)
     # A sine beside each cosine stands for the frequencies between the nodes, whose phases at any one time vary.
-    jobs = [(0.5 + count * u**2, phase, u * weight / 2) for u, weight in zip((nodes + 1) / 2, weights) for phase in (0, np.pi / 2)]
+    jobs = [
+        (0.5 + count * u**2, phase, u * weight / 2)
+        for u, weight in zip((nodes + 1) / 2, weights)
+        for phase in (0, np.pi / 2)
+    ]
     if count <= 2 * wanted:
         jobs = [(frequency, 0, 1 / count) for frequency in range(1, count + 1)]
     true_form = gram(rooted)

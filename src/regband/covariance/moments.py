@@ -47,7 +47,9 @@ class Moments:
         pairs = size * (size + 1) // 2
         # The quartic form loses digits where leverage is close to 1. It is exact on small data, and so is used there
         # only when it pays; on large data it is used for any number of rows, so that this changes no result.
-        pays = rows * count * size > pairs**2 * (count / 30 + pairs / 6) + 1e5 or (rows and not self.exact and size <= 32)
+        pays = rows * count * size > pairs**2 * (count / 30 + pairs / 6) + 1e5 or (
+            rows and not self.exact and size <= 32
+        )
         if not (pays and size <= 64 and self._largest < 1 - 1e-4):
             return np.concatenate(
                 [self._direct(directions[:, some]) for some in slices(len(length), _WORK // 4 // count)]

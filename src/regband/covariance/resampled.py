@@ -1,4 +1,4 @@
-"""Intervals from bootstrap draws: studentized, percentile and BCa (Davison and Hinkley, 1997, chapter 5)."""
+"""Intervals from bootstrap draws: studentized, percentile and BCa (Davison and Hinkley, 1997)."""
 
 import math
 from dataclasses import dataclass

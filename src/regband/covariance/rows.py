@@ -59,8 +59,13 @@ def _estimate(regression: Regression, power: float, floor: float, description: s
         axes, leverage = axes[:, ~singular], leverage[~singular]
     moments = Moments(axes, leverage, None, power, exact=not floor)
     return Jackknife(
-        matrix=meat, df=solution.df_resid, description=description, notes=tuple(notes),
-        moments=moments, light=sums.light, pooled=pooled,
+        matrix=meat,
+        df=solution.df_resid,
+        description=description,
+        notes=tuple(notes),
+        moments=moments,
+        light=sums.light,
+        pooled=pooled,
     )
 
 
@@ -114,6 +119,12 @@ def jackknife(regression: Regression) -> Jackknife:
         return regression.once(_for_any_contrast)
     df = np.minimum(bias**2 / np.maximum(squares, 1e-300), solution.df_resid)
     return _CoefficientsFirst(
-        matrix=sums.meat, df=solution.df_resid, description=_DESCRIPTION, moments=None, light=sums.light, pooled=None,
-        regression=regression, adjustment=(df, bias),
+        matrix=sums.meat,
+        df=solution.df_resid,
+        description=_DESCRIPTION,
+        moments=None,
+        light=sums.light,
+        pooled=None,
+        regression=regression,
+        adjustment=(df, bias),
     )

@@ -81,11 +81,11 @@ def _stray(use: Use, cell: pl.Series, reading: Reading, row: str) -> RegbandErro
         fix = "Its decimal mark differs from that of the other cells. Correct it, or name the mark with --decimal."
     elif cell.str.contains(r"[\d&&[^0-9]]").any():
         fix = "Retype it with the digits 0 to 9."
+    elif reading.typed:
+        fix = "Correct the cell, or make it a missing value."
     else:
-        fix = (
-            f"Correct the cell. If it means 'missing', pass --missing {quote(cell[0])} (in Python, rb.File(path, "
-            "missing=...))."
-        )
+        fix = f"Correct the cell. If it means 'missing', pass --missing {quote(cell[0])}"
+        fix += " (in Python, rb.File(path, missing=...))."
     if use.role == "either":
         fix += f" If the column holds categories, write C({use.name})."
     return RegbandError(

@@ -4,6 +4,7 @@ import numbers
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def open_frame(data: Any) -> Table:
         columns = {str(name): [row.get(name) for row in data] for name in {name: 0 for row in data for name in row}}
     else:
         raise RegbandError(
-            f"A {type(data).__name__} is not a table. Give a path, a dict of columns, "
+            f"An object of the type {type(data).__name__} is not a table. Give a path, a dict of columns, "
             "or a pandas, Polars, Arrow or Dask frame."
         )
     return Table(list(columns), [ColumnsReader(columns)], resident=True)
@@ -137,7 +138,10 @@ def _column(name: str, column: Any, as_label: bool) -> Column:
     if isinstance(column, np.ndarray) and column.dtype.kind == "U":
         return pl.Series(column.tolist(), dtype=pl.String)
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "iufbMm":
-        return _objects(list(column))
+        try:
+            return _objects(list(column))
+        except (OverflowError, UnicodeError) as error:
+            raise unreadable(f"the column {quote(name)}", error) from error
     if column.dtype.kind in "Mm":
         return pl.Series(column.astype(f"{column.dtype.kind}8[us]"))
     if column.dtype.kind == "b" or as_label:
@@ -182,6 +186,8 @@ def _objects(cells: list[Any]) -> pl.Series:
         return pl.Series([None if cell is None else int(cell) for cell in cells])
     if all(issubclass(kind, numbers.Real) or kind.__name__ == "Decimal" for kind in kinds):
         return pl.Series([None if cell is None else float(cell) for cell in cells])
+    if all(issubclass(kind, timedelta) for kind in kinds):
+        return pl.Series(cells, dtype=pl.Duration("us"))
     if any(issubclass(kind, list | dict | np.ndarray | complex) for kind in kinds):
         return pl.Series(cells, dtype=pl.Object)
     text = pl.Series([None if cell is None else str(cell) for cell in cells])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from regband import limits
 from regband.data.batch import Batch, Fold, Place, Raw, Reader, Table, Use, Values
 from regband.data.convert import convert
 from regband.data.frames import READ_ERRORS, is_pandas, open_frame, unreadable
@@ -17,10 +18,11 @@ from regband.data.labels import Levels, factorise
 from regband.data.layout import fold as fold_name
 from regband.data.layout import locate
 from regband.data.options import File
-from regband.data.survey import Evidence, Reading, decide, survey
+from regband.data.survey import Evidence, Reading, decide, kind_of, survey
 
 KEPT_VALUES = 2**24  # a file with no more used cells than this is read once and kept
 _COPIED_VALUES = 2**20  # a frame up to this size is copied; a later change to a larger one is detected
+_PROBE = 5 * limits.COLUMNS  # the first rows, in which a column of identifiers already shows
 _NUMBER = Reading()
 
 
@@ -53,11 +55,15 @@ def _read(reader: Reader, uses: Collection[Use]) -> Iterator[Raw]:
 
 
 def _with_labels(raw: Raw) -> Raw:
-    """Text that starts with a letter is nearly always a category. Coding it now saves hashing it twice."""
+    """Repeated text that starts with a letter is nearly always a category. Coding it now saves hashing it twice."""
     words = {
         name: factorise(column)
         for name, column in raw.columns.items()
-        if isinstance(column, pl.Series) and column.dtype == pl.String and len(column) and (column[0] or "")[:1].isalpha()
+        if isinstance(column, pl.Series)
+        and column.dtype == pl.String
+        and len(column)
+        and (column[0] or "")[:1].isalpha()
+        if len(column) <= _PROBE or column[:_PROBE].n_unique() <= limits.COLUMNS
     }
     return replace(raw, columns={**raw.columns, **words}) if words else raw
 
@@ -123,7 +129,9 @@ class Opened:
         if raws is not None and not known and all(_is_float(raw, use) for raw in raws for use in uses):
             readings, notes = dict.fromkeys(uses, _NUMBER), list[str]()
         else:
-            readings, notes = decide(self._evidence(uses, spelt, raws, fold), table, self.options, known)
+            readings, notes = decide(
+                self._evidence(uses, spelt, raws, fold, fitting=not known), table, self.options, known
+            )
         notes += [f"The column {found!r} was taken for {name!r}." for name, found in spelt.items() if name != found]
         source = Source([], readings, table.rows, self.library, table.paths, (*table.notes, *notes), self.file)
         if raws is None:
@@ -134,21 +142,34 @@ class Opened:
             parts = [replace(part, values={use: v.copy() for use, v in part.values.items()}) for part in parts]
         return replace(source, parts=parts, rows=rows)
 
-    def _evidence(self, uses: Sequence[Use], spelt: Mapping[str, str], raws: list[Raw] | None, fold: Fold) -> dict[Use, Evidence]:
+    def _evidence(
+        self, uses: Sequence[Use], spelt: Mapping[str, str], raws: list[Raw] | None, fold: Fold, fitting: bool
+    ) -> dict[Use, Evidence]:
         """Survey the rows in memory, or else make a pass over the columns that may not be plain numbers."""
-        table, missing = self.table, self.options.missing
-        text = [use for use in uses if use.role != "label" and (raws is not None or spelt[use.name] not in table.numeric)]
+        table, missing, typed = self.table, self.options.missing, self.table.typed
+        text = [
+            use for use in uses if use.role != "label" and (raws is not None or spelt[use.name] not in table.numeric)
+        ]
 
         def kernel(raw: Raw) -> dict[Use, Evidence]:
+            for use in text if fitting and len(raw.place) > _PROBE else ():
+                found = survey(raw.columns[use.name][:_PROBE], raw.place, missing)
+                limits.require_few_levels(use.name, found["cells"] * (kind_of(use, found, typed) == "category"))
             return {use: survey(raw.columns[use.name], raw.place, missing) for use in text}
 
         if raws is not None:
             surveys = list(map(kernel, raws))
         else:
-            surveys = [fold(table.readers, lambda part: _read(part, text), kernel, "Reading text") or {}] if text else []
-        evidence = {use: reduce(add, [each[use] for each in surveys if use in each] or [Evidence({}, {})]) for use in uses}
+            surveys = (
+                [fold(table.readers, lambda part: _read(part, text), kernel, "Reading text") or {}] if text else []
+            )
+        evidence = {
+            use: reduce(add, [each[use] for each in surveys if use in each] or [Evidence({}, {})]) for use in uses
+        }
         for use in uses:  # a column that was read as numbers at once still tells the decimal mark
-            if not evidence[use]["cells"] and any("." in cell and cell[-4:-3] != "." for cell in table.preview.get(spelt[use.name], ())):
+            if not evidence[use]["cells"] and any(
+                "." in cell and cell[-4:-3] != "." for cell in table.preview.get(spelt[use.name], ())
+            ):
                 evidence[use] += Evidence({"cells": 1, ".": 1, "fractions": 1}, {})
         return evidence
 
@@ -168,7 +189,9 @@ class Opened:
 
 def _is_float(raw: Raw, use: Use) -> bool:
     column = raw.columns[use.name]
-    return use.role != "label" and (isinstance(column, np.ndarray) or (isinstance(column, pl.Series) and column.dtype.is_numeric()))
+    return use.role != "label" and (
+        isinstance(column, np.ndarray) or (isinstance(column, pl.Series) and column.dtype.is_numeric())
+    )
 
 
 def open_data(data: Any, names: Collection[str], where: str = "the data") -> Opened:

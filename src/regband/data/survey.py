@@ -39,7 +39,11 @@ class Reading:
     def present(self, cells: pl.Series) -> pl.Series:
         """The cells stripped, and null where they spell a missing value."""
         text = pl.first().str.strip_chars()
-        return cells.to_frame().select(pl.when(~text.str.to_lowercase().is_in(list(self.spellings))).then(text)).to_series()
+        return (
+            cells.to_frame()
+            .select(pl.when(~text.str.to_lowercase().is_in(list(self.spellings))).then(text))
+            .to_series()
+        )
 
 
 class Cell(NamedTuple):
@@ -71,7 +75,7 @@ def survey(column: object, place: Place, missing: tuple[str, ...]) -> Evidence:
     if isinstance(column, Labels):
         if column.ordered:
             return Evidence({"is category": 1}, {})
-        if (words := _words(column.labels, missing)) is not None:
+        if len(column.labels) <= len(column.codes) and (words := _words(column.labels, missing)) is not None:
             return words
         column = column.text()
     if not isinstance(column, pl.Series) or column.dtype != pl.String:
@@ -105,7 +109,11 @@ def _words(labels: Sequence[str], missing: tuple[str, ...]) -> Evidence | None:
     spellings, text = Reading(missing=missing).spellings, list(map(str.strip, labels))
     absent = {label for label in text if label.lower() in spellings}
     cells = [label for label in text if label not in absent] if absent else text
-    doubtful = pl.Series(cells).str.contains(_DOUBTFUL).any() if len(cells) > 200 else any(map(re.compile(_DOUBTFUL).match, cells))
+    doubtful = (
+        pl.Series(cells).str.contains(_DOUBTFUL).any()
+        if len(cells) > 200
+        else any(map(re.compile(_DOUBTFUL).match, cells))
+    )
     return None if doubtful else Evidence({"cells": len(cells)}, {}, frozenset(absent - {""}))
 
 
@@ -119,7 +127,7 @@ def _native_kind(column: object) -> str:
     return "is category" if column.dtype in (pl.Boolean, pl.Enum, pl.Categorical) else "is number"
 
 
-def _kind(use: Use, found: Evidence, typed: bool) -> Literal["number", "date", "category"]:
+def kind_of(use: Use, found: Evidence, typed: bool) -> Literal["number", "date", "category"]:
     if use.role == "label" or (found["is category"] and use.role == "either"):
         return "category"
     numbers, dates = max(found["."], found[","]), max(found[order] for order in ORDERS)
@@ -138,7 +146,7 @@ def decide(
     evidence: Mapping[Use, Evidence], table: Table, options: Reading, known: Mapping[Use, Reading]
 ) -> tuple[dict[Use, Reading], list[str]]:
     """Settle each column's reading: by the options, its own cells, the other columns, then the fitted data."""
-    kinds = {u: known[u].kind if u in known else _kind(u, found, table.typed) for u, found in evidence.items()}
+    kinds = {u: known[u].kind if u in known else kind_of(u, found, table.typed) for u, found in evidence.items()}
     marks = {found.winner(".", ",") for use, found in evidence.items() if kinds[use] == "number"} - {None}
     orders = {found.winner(*ORDERS) for use, found in evidence.items() if kinds[use] == "date"} - {None}
     readings, notes = {}, list[str]()

@@ -13,7 +13,7 @@ from regband.data.batch import Batch, Values
 from regband.data.labels import UNSEEN, Levels
 from regband.errors import RegbandError, quote, suggest
 from regband.formula.learning import Learnt
-from regband.formula.rows import LARGEST, Dropped, refuse_infinite, usable
+from regband.formula.rows import Dropped, refuse_infinite, usable
 from regband.formula.specification import Specification
 from regband.formula.variables import Variable, evaluate
 
@@ -129,7 +129,7 @@ class Design:
 
 def _is_finite(values: Array) -> bool:
     """One BLAS call finds any NaN, infinity or huge value."""
-    return bool(np.vdot(values, values) <= LARGEST**2)
+    return bool(np.vdot(values, values) <= limits.LARGEST**2)
 
 
 def encode(spec: Specification, learnt: Learnt) -> Design:

@@ -13,7 +13,7 @@ from regband.data.batch import Batch, Use
 from regband.data.labels import Labels, Levels, as_number
 from regband.data.layout import fold
 from regband.data.source import Source
-from regband.errors import RegbandError, quote
+from regband.errors import quote
 from regband.formula.rows import no_rows, refuse_infinite, usable
 from regband.formula.specification import Specification
 from regband.formula.syntax import Node
@@ -41,12 +41,12 @@ class _Tally:
     @classmethod
     def of(cls, name: str, column: Labels, limited: bool) -> "_Tally":
         counts = np.bincount(column.codes, minlength=len(column.labels))
-        _refuse_many(name, np.count_nonzero(counts) * limited)
+        limits.require_few_levels(name, int(np.count_nonzero(counts)) * limited)
         return cls(name, dict(zip(column.labels, counts.tolist())), column.ordered, limited)
 
     def __add__(self, other: "_Tally") -> "_Tally":
         rows = self.rows | {label: self.rows.get(label, 0) + count for label, count in other.rows.items()}
-        _refuse_many(self.name, self.limited and sum(map(bool, rows.values())))
+        limits.require_few_levels(self.name, self.limited and sum(map(bool, rows.values())))
         return _Tally(self.name, rows, self.ordered and other.ordered, self.limited)
 
     def levels(self) -> Levels:
@@ -58,14 +58,6 @@ class _Tally:
         if None in numbers:
             return Levels(sorted(labels, key=lambda label: (label.lower(), label.swapcase())))
         return Levels(label for _, label in sorted(zip(numbers, labels)))
-
-
-def _refuse_many(name: str, levels: int | np.integer[Any]) -> None:
-    if levels > limits.COLUMNS:
-        raise RegbandError(
-            f"Column {quote(name)} has more than {limits.COLUMNS:,} different values, past the limit for a category. "
-            f"If it identifies groups of rows, leave it out of the formula and pass cluster={quote(name)}."
-        )
 
 
 def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch], Any]], Any]) -> Learnt:

@@ -7,8 +7,8 @@ import numpy as np
 from regband.arrays import Array
 from regband.data.batch import Batch, Place, Use
 from regband.errors import RegbandError, counted, listing, quote
+from regband.limits import LARGEST
 
-LARGEST = 1e140  # beyond this, sums of squares overflow
 Dropped = dict[tuple[str, str], int]  # rows by (reason, column); ("missing", "") counts each row once
 
 
@@ -45,7 +45,9 @@ def refuse_infinite(matrix: Array, names: Sequence[str], place: Place) -> None:
         term = int(bad[:, row].argmax())
         value = matrix[term, row]
         if np.isfinite(value):
-            raise RegbandError(f"{names[term]} is too large to square in {place.name(row)}. Use larger units.")
+            raise RegbandError(
+                f"{names[term]} is too large in {place.name(row)}, past the limit of {LARGEST:g}. Use larger units."
+            )
         fix = "A logarithm needs values above 0; log1p() allows 0" if "log" in names[term] else "Correct the value"
         raise RegbandError(
             f"{names[term]} is {'undefined' if np.isnan(value) else 'infinite'} in {place.name(row)}. "

@@ -15,7 +15,8 @@ from regband.arrays import Array, column_dots
 from regband.covariance.base import Student
 from regband.errors import RegbandError, quote, switch
 from regband.formula.specification import Specification
-from regband.predictive.base import Cases, ErrorModel
+from regband.leastsq.sample import SAMPLE_ROWS
+from regband.predictive.base import Cases
 from regband.predictive.dependence import Predictive, Scatter
 
 
@@ -93,17 +94,25 @@ class Smearing:
         points, weights, _ = self.scatter
         with np.errstate(all="ignore"):
             relative = (self.outcomes() - self.mean()) / self.slope
-            result: Array = np.nan_to_num(np.maximum(weights @ relative**2 - weights @ points**2, 0))
+            result: Array = np.nan_to_num(
+                np.maximum(weights @ (relative**2 - points**2), weights @ (relative - points) ** 2)
+            )
             return result
 
 
-def widened(line: Student, model: ErrorModel, whole: Array, local: Array) -> Student:
+def widened(line: Student, predictive: Predictive, whole: Array, local: Array) -> Student:
     """Add the uncertainty of the smearing to that of the line.
 
-    A single spread is learnt from all rows (`whole` is the excess), and a flexible one about as locally as the line
-    (`local` holds the directions, each times the root of its excess).
+    A single spread is learnt from all rows (`whole` is the excess). A flexible one costs up to three times that, and more
+    away from the centre (`local` holds the directions, each times the root of its excess); the multiples are set
+    by simulation. On large data, the errors are learnt from a sample.
     """
-    extra = np.maximum(whole / model.df, column_dots(local, local) * model.flexible)
+    model = predictive.model
+    thinning = 1 if predictive.name == "normal" else max(predictive.regression.solution.nobs / SAMPLE_ROWS, 1)
+    bend = model.df / (model.df + 300)  # the curves are let bend as the rows grow
+    extra = thinning * (
+        whole / model.df * (1 + 2 * bend * model.flexible) + (1 + bend) * model.flexible * column_dots(local, local)
+    )
     own = line.std_error**2 / line.bias
     share = np.divide(extra, own + extra, out=np.zeros_like(own), where=extra > 0)
     return Student(np.sqrt(own + extra), 1 / (share / model.df + (1 - share) / line.df))

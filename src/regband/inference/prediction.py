@@ -80,7 +80,7 @@ class Prediction:
         if scale is not IDENTITY:
             smearing = Smearing.of(scale, self._smearing_errors, cases, rows.centre)
             local = cases.directions * (np.sqrt(smearing.excess) * cases.roots)
-            line = widened(line.student, self._smearing_errors.model, smearing.excess, local)
+            line = widened(line.student, self._smearing_errors, smearing.excess, local)
             columns = {
                 "estimate": smearing.mean(),
                 "median": scale.inverse(rows.estimate),
@@ -92,7 +92,9 @@ class Prediction:
             bounds: dict[str, Array] = {}
             if self.interval in ("both", "confidence"):
                 offset = self._band(line, level) if self.simultaneous else line.offset
-                ends = self.levels.bounds(np.zeros(len(cases)) if smearing else rows.estimate, offset, self.levels.tail(level))
+                ends = self.levels.bounds(
+                    np.zeros(len(cases)) if smearing else rows.estimate, offset, self.levels.tail(level)
+                )
                 bounds |= dict(zip(("conf_low", "conf_high"), map(smearing.mean, ends) if smearing else ends))
             if distribution is not None:
                 low, high = actual_bounds(distribution, rows.centre, self.levels, level)

@@ -18,7 +18,7 @@ from regband.engine.progress import Progress
 from regband.engine.scan import Engine
 from regband.engine.threads import in_threads
 from regband.errors import RegbandError, quote
-from regband.formula.rows import LARGEST, refuse_weights, usable
+from regband.formula.rows import refuse_weights, usable
 from regband.inference.analysis import Analysis
 from regband.inference.intervals import POOLED
 from regband.inference.results import Filling, Notes, Result, stacked
@@ -64,8 +64,8 @@ def prepare(analysis: Analysis, batch: Batch, reach: Extent | None, actual: bool
     design, solution, spec = regression.design, regression.solution, regression.design.spec
     columns = design.matrix(batch.values, len(batch))
     valid: Any = np.True_
-    if not np.vdot(columns, columns) <= LARGEST**2:
-        valid = (np.abs(columns) <= LARGEST).all(axis=0)
+    if not np.vdot(columns, columns) <= limits.LARGEST**2:
+        valid = (np.abs(columns) <= limits.LARGEST).all(axis=0)
         _explain(analysis, batch, columns, ~valid, notes)
         columns[:, ~valid] = 0
     if solution.factor.dependencies:
@@ -78,7 +78,9 @@ def prepare(analysis: Analysis, batch: Batch, reach: Extent | None, actual: bool
             values = batch.values[use]
             if (outside := (values < low) | (values > high)).any():
                 ends = " to ".join(shown(regression, use, end) for end in (low, high))
-                notes.add(outside if valid is np.True_ else outside & valid, f"{use.name} is outside the data ({ends}).")
+                notes.add(
+                    outside if valid is np.True_ else outside & valid, f"{use.name} is outside the data ({ends})."
+                )
         remote = column_dots(directions, directions) > reach.leverage * (1 + 1e-6)
         notes.add(remote & (notes.codes == 0), "This combination of values is outside the data.")
     line = analysis.covariance.sampling(directions, total)
@@ -117,7 +119,10 @@ def _explain(analysis: Analysis, batch: Batch, columns: Array, unexplained: Arra
                 unseen &= labels.codes != code
             notes.add(unseen, f"{use.name} has a level that is not in the data.")
     for term in design.terms:
-        notes.add(unexplained & ~(np.abs(columns[term.columns]) <= LARGEST).all(axis=0), f"{term.name} is not finite.")
+        notes.add(
+            unexplained & ~(np.abs(columns[term.columns]) <= limits.LARGEST).all(axis=0),
+            f"{term.name} is undefined, infinite or too large.",
+        )
 
 
 class Question(Protocol):

@@ -56,7 +56,7 @@ class Total:
         )
         line = self.analysis.covariance.sampling((cases.directions @ slopes)[:, None]).student
         local = (cases.directions @ (extra * cases.roots))[:, None]
-        return widened(line, self.predictive.model, extra.sum(keepdims=True) ** 2, local)
+        return widened(line, self.predictive, extra.sum(keepdims=True) ** 2, local)
 
     def _mean(self, offset: Array) -> Array:
         """The mean total, if the line were off by as much in every row as moves the total by `offset`."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regband import limits
 from regband.arrays import Array
 
 # Cross-products lose about as many digits as the largest variance inflation factor has. On few rows, QR is
@@ -25,7 +26,7 @@ class Factor(NamedTuple):
 def from_cross_products(products: Array, offsets: Array, rows: int) -> Factor | None:
     """Cholesky's factor, or None where it would not be accurate. The response counts: a close fit cancels."""
     lengths = np.sqrt(products.diagonal())
-    if not (lengths > 1e-11 * offsets + 1e-140).all():
+    if not (lengths > 1e-11 * offsets + 1 / limits.LARGEST).all():
         return None
     try:
         lower = np.linalg.cholesky(products / lengths / lengths[:, None])

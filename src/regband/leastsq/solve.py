@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from regband import limits
 from regband.arrays import Array, gram, triangle
 from regband.data.source import Source
 from regband.engine.scan import Engine
@@ -98,8 +99,6 @@ def solve(design: Design, source: Source, engine: Engine) -> tuple[Design, Solut
     )
     if not nobs:
         raise no_rows(dropped)
-    if not np.isfinite(products).all():
-        raise RegbandError("The weighted values are too large to square. Use larger units or smaller weights.")
     offsets, lengths = np.abs(design.shift) * np.sqrt(total_weight), np.sqrt(products.diagonal())
     factor = quick = from_cross_products(products, offsets, nobs)
     if factor is None:
@@ -108,6 +107,9 @@ def solve(design: Design, source: Source, engine: Engine) -> tuple[Design, Solut
         design, offsets = replace(design, shift=design.shift * needed), offsets * needed
         full = each_block(design, lambda block: Triangle(triangle(_weighted(block))), not dropped).factor
         factor, lengths = from_triangle(full, offsets), np.hypot.reduce(full, axis=0)
+    if len(tiny := np.flatnonzero((lengths > 0) & (lengths < 1 / limits.LARGEST))):
+        name = (*design.names, design.spec.response.name)[tiny[0]]
+        raise RegbandError(f"{name} varies by less than the limit of {1 / limits.LARGEST:g}. Use smaller units.")
     upper, kept = factor.triangle, factor.kept
     if nobs <= len(kept):
         raise RegbandError(

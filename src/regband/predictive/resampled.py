@@ -1,4 +1,4 @@
-"""Bootstrap prediction: a resampled error of the line plus a resampled residual (Davison and Hinkley, 1997, 6.3.3)."""
+"""Bootstrap prediction: a resampled error of the line plus a resampled residual."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -81,4 +81,6 @@ def _cell(name: str, value: Any) -> str:
         return "-" if value is None else plain(value)
     if name in _SHARES:
         return percent(value) if name == "level" else f"{value:.1%}"
+    if name in ("width", "score"):
+        return alike([value], value, 4)[0]
     return p_value(value) if name == "p_value" else number(value)

@@ -61,7 +61,7 @@ def with_statsmodels(frame, formula, method):
 
 def with_r(frame, formula):
     if not shutil.which("Rscript"):
-        return {"classical": {}, "robust": {}}
+        return {}
     frame = frame.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64)
     frame.to_numpy().T.tofile(HERE / "table.bin")
     command = [
@@ -73,51 +73,37 @@ def with_r(frame, formula):
         *frame.columns,
     ]
     lm, estimatr = map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
-    return {"classical": {"R lm": lm}, "robust": {"estimatr": estimatr}}
+    return {"classical": lm, "robust": estimatr}
 
 
-def fit_row(rows, shape):
+def fit_rows(rows, shape):
     frame, formula = table(rows, shape)
     weights, huge = "w" if shape == "mixed" else None, rows * SHAPES[shape] > 10**8
-    pandas, r = frame.to_pandas(), {"classical": {}, "robust": {}} if huge else with_r(frame, formula)
+    pandas, r = frame.to_pandas(), {} if huge else with_r(frame, formula)
     frame.write_parquet(HERE / "table.parquet")
-    inputs = {"Polars": (frame, lambda: frame), "pandas": (pandas, lambda: pl.from_pandas(pandas))}
-    inputs["Parquet"] = HERE / "table.parquet", lambda: pl.read_parquet(HERE / "table.parquet")
+    inputs = {
+        "Polars": (frame, lambda frame: frame),
+        "pandas": (pandas, pl.from_pandas),
+        "Parquet": (HERE / "table.parquet", pl.read_parquet),
+    }
     if not huge:
         frame.write_csv(HERE / "table.csv")
-        inputs["CSV"] = HERE / "table.csv", lambda: pl.read_csv(HERE / "table.csv")
+        inputs["CSV"] = HERE / "table.csv", pl.read_csv
 
-    def cells(method):
-        others = r[method] | (
-            {} if huge else {"statsmodels": seconds(lambda: with_statsmodels(pandas, formula, method).conf_int())}
-        )
+    def both(method, data, read):
+        ours = seconds(lambda: rb.fit(formula, data, weights=weights, method=method).confint())
+        return ours, seconds(lambda: with_polars_ds(read(data), method))
 
-        def ratio(data, read):
-            ours = seconds(lambda: rb.fit(formula, data, weights=weights, method=method).confint())
-            return ours, seconds(lambda: with_polars_ds(read(), method))
+    def row(method):
+        others = [] if huge else [seconds(lambda: with_statsmodels(pandas, formula, method).conf_int())]
+        others += [r[method]] if r else []
+        times = {name: both(method, *given) for name, given in inputs.items()}
+        in_memory = {"Polars": others, "pandas": others}
+        ratios = [f"{min([peer, *in_memory.get(name, [])]) / ours:.2g}" for name, (ours, peer) in times.items()]
+        durations = [*map(duration, [*times["Polars"], *others]), "", ""][:4]
+        return [f"{rows:,}", shape, method, *durations, *[*ratios, ""][:4]]
 
-        times = {name: ratio(*given) for name, given in inputs.items()}
-        ours, theirs = times["Polars"]
-        peers = [
-            duration(others[name]) if name in others else ""
-            for name in ("statsmodels", "R lm" if method == "classical" else "estimatr")
-        ]
-        ratios = [
-            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
-            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
-            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
-            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
-            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
-            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
-            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
-            f"{min(times[name][1], *([] if name in ('CSV', 'Parquet') else others.values()), np.inf) / times[name][0]:.2g}"
-            if name in times
-            else ""
-            for name in ("Polars", "pandas", "Parquet", "CSV")
-        ]
-        return [f"{rows:,}", shape, method, duration(ours), duration(theirs), *peers, *ratios]
-
-    return [cells(method) for method in ("classical", "robust")]
+    return [row(method) for method in ("classical", "robust")]
 
 
 def fits():
@@ -134,7 +120,7 @@ def fits():
         "Parquet",
         "CSV",
     ]
-    publish("fits", headings, [row for rows in SIZES for shape in SHAPES for row in fit_row(rows, shape)])
+    publish("fits", headings, [row for rows in SIZES for shape in SHAPES for row in fit_rows(rows, shape)])
 
 
 def call_rows(rows):
@@ -161,15 +147,33 @@ def call_rows(rows):
 
     sm = "statsmodels"
     jobs = {
-        "`cluster=`": (lambda: fit(cluster="firm").confint(), {
-            "pyfixest CRV1": lambda: pyfixest.feols(formula, pandas, vcov={"CRV1": "firm"}).confint(),
-            sm: lambda: smf.ols(formula, pandas).fit(cov_type="cluster", cov_kwds={"groups": pandas["firm"]}).conf_int(),
-        }),
-        "`time=`": (lambda: fit(time="t").confint(), {
-            f"{sm} HAC": lambda: smf.ols(formula, pandas).fit(cov_type="HAC", cov_kwds={"maxlags": int(4 * (rows / 100) ** (2 / 9))}).conf_int(),
-        }),
-        "`predict`, classical": (lambda: fit(method="classical").predict(pandas), {sm: lambda: smf.ols(formula, pandas).fit().get_prediction(pandas).summary_frame()}),
-        "`predict`": (lambda: fit().predict(pandas), {f"{sm} textbook": lambda: peer().get_prediction(pandas).summary_frame()}),
+        "`cluster=`": (
+            lambda: fit(cluster="firm").confint(),
+            {
+                "pyfixest CRV1": lambda: pyfixest.feols(formula, pandas, vcov={"CRV1": "firm"}).confint(),
+                sm: lambda: (
+                    smf.ols(formula, pandas).fit(cov_type="cluster", cov_kwds={"groups": pandas["firm"]}).conf_int()
+                ),
+            },
+        ),
+        "`time=`": (
+            lambda: fit(time="t").confint(),
+            {
+                f"{sm} HAC": lambda: (
+                    smf.ols(formula, pandas)
+                    .fit(cov_type="HAC", cov_kwds={"maxlags": int(4 * (rows / 100) ** (2 / 9))})
+                    .conf_int()
+                ),
+            },
+        ),
+        "`predict`, classical": (
+            lambda: fit(method="classical").predict(pandas),
+            {sm: lambda: smf.ols(formula, pandas).fit().get_prediction(pandas).summary_frame()},
+        ),
+        "`predict`": (
+            lambda: fit().predict(pandas),
+            {f"{sm} textbook": lambda: peer().get_prediction(pandas).summary_frame()},
+        ),
         "`vcov`": (lambda: fit().vcov(), {sm: lambda: peer().cov_params()}),
         "`contrast`": (lambda: fit().contrast("x1 - x2"), {sm: lambda: peer().t_test("x1 - x2").conf_int()}),
         "`test`": (lambda: fit().test("x1", "x2"), {sm: lambda: peer().f_test("x1, x2")}),
@@ -180,7 +184,7 @@ def call_rows(rows):
         "`backtest`": (lambda: fit().backtest(), {}),
         "`plot`": (lambda: fit().plot("line").savefig(io.BytesIO()), {}),
         "`report`": (lambda: fit().report(HERE / "report.html"), {}),
-    }  # fmt: skip
+    }
     return {
         name: beside(seconds(ours), {peer: seconds(call) for peer, call in peers.items()})
         for name, (ours, peers) in jobs.items()
@@ -203,11 +207,14 @@ def calls():
     frame, formula = table(5_000)
     fit, new, at = rb.fit(formula, frame), table(100_000, seed=1)[0], {f"x{j}": j for j in range(1, 5)}
     questions = {
-        "`predict`": fit.predict, "`predict(simultaneous=True)`": lambda rows: fit.predict(rows, simultaneous=True),
-        "`total`": fit.total, "`probability`": lambda rows: fit.probability(rows, above=10), "`tolerance`": fit.tolerance,
+        "`predict`": fit.predict,
+        "`predict(simultaneous=True)`": lambda rows: fit.predict(rows, simultaneous=True),
+        "`total`": fit.total,
+        "`probability`": lambda rows: fit.probability(rows, above=10),
+        "`tolerance`": fit.tolerance,
         '`tolerance(errors="normal")`': lambda rows: fit.tolerance(rows, errors="normal"),
         "`inverse`": lambda rows: fit.inverse(rows.select("y").to_numpy(), at=at),
-    }  # fmt: skip
+    }
     cells = [
         [name, *(duration(seconds(partial(call, rows))) for rows in (new[:1], new))] for name, call in questions.items()
     ]
@@ -227,22 +234,37 @@ def resampling():
     large = table(100_000)[0].with_columns(firm=pl.int_range(100_000) % 50).to_pandas()
     jobs = {
         "Pairs BCa, 9,999 resamples, 1,000 rows": (
-            lambda: rb.fit(formula, frame, method=rb.Bootstrap("pairs", interval="bca", resamples=9999)).confint(), "SciPy",
-            lambda: stats.bootstrap((np.arange(len(y)),), lambda i: np.linalg.lstsq(design[i], y[i])[0], vectorized=False),
+            lambda: rb.fit(formula, frame, method=rb.Bootstrap("pairs", interval="bca", resamples=9999)).confint(),
+            "SciPy",
+            lambda: stats.bootstrap(
+                (np.arange(len(y)),), lambda i: np.linalg.lstsq(design[i], y[i])[0], vectorized=False
+            ),
         ),
         "Wild, 9,999 resamples, 50 clusters, 100,000 rows": (
-            lambda: rb.fit(formula, large, cluster="firm", method=rb.Bootstrap(resamples=9999)).confint(), "wildboottest",
+            lambda: rb.fit(formula, large, cluster="firm", method=rb.Bootstrap(resamples=9999)).confint(),
+            "wildboottest",
             lambda: wildboottest(smf.ols(formula, large), B=9999, cluster=large["firm"], show=False),
         ),
         "Jackknife+, 1,000 rows": (
-            lambda: rb.fit(formula, frame).predict(frame, errors="conformal"), "MAPIE",
-            lambda: CrossConformalRegressor(LinearRegression(), 0.95, cv=LeaveOneOut()).fit_conformalize(X, y).predict_interval(X),
+            lambda: rb.fit(formula, frame).predict(frame, errors="conformal"),
+            "MAPIE",
+            lambda: (
+                CrossConformalRegressor(LinearRegression(), 0.95, cv=LeaveOneOut())
+                .fit_conformalize(X, y)
+                .predict_interval(X)
+            ),
         ),
         "Adaptive errors, 1,000 rows": (
-            lambda: rb.fit(formula, frame).predict(frame), "MAPIE quantile regression",
-            lambda: ConformalizedQuantileRegressor(QuantileRegressor(alpha=0), 0.95).fit(X[:667], y[:667]).conformalize(X[667:], y[667:]).predict_interval(X),
+            lambda: rb.fit(formula, frame).predict(frame),
+            "MAPIE quantile regression",
+            lambda: (
+                ConformalizedQuantileRegressor(QuantileRegressor(alpha=0), 0.95)
+                .fit(X[:667], y[:667])
+                .conformalize(X[667:], y[667:])
+                .predict_interval(X)
+            ),
         ),
-    }  # fmt: skip
+    }
     cells = [[name, *beside(seconds(ours), {peer: seconds(theirs)})] for name, (ours, peer, theirs) in jobs.items()]
     publish("resampling", ["Job", "regband", "Peer", "Ratio"], cells)
 
@@ -253,10 +275,20 @@ def commands():
 
     command, at = Path(sys.executable).with_name("regband"), [f"--at=x{j}={j}" for j in range(5)]
     extras = {
-        "fit": [], "fit --no-check": [], "predict": at, "check": [], "contrast": ["x1 / x2"], "test": ["x1", "x2"],
-        "total": ["--new", HERE / "60.csv"], "probability": [*at, "--above=10"], "inverse": ["10", *at[1:]],
-        "tolerance": [*at, "--errors=normal"], "backtest": [], "plot": ["-o", HERE / "a.png"], "report": ["-o", HERE / "a.html"],
-    }  # fmt: skip
+        "fit": [],
+        "fit --no-check": [],
+        "predict": at,
+        "check": [],
+        "contrast": ["x1 / x2"],
+        "test": ["x1", "x2"],
+        "total": ["--new", HERE / "60.csv"],
+        "probability": [*at, "--above=10"],
+        "inverse": ["10", *at[1:]],
+        "tolerance": [*at, "--errors=normal"],
+        "backtest": [],
+        "plot": ["-o", HERE / "a.png"],
+        "report": ["-o", HERE / "a.html"],
+    }
     columns = []
     for rows in SIZES:
         frame, formula = table(rows)

@@ -17,10 +17,10 @@ from regband.formula.specification import Formula
 from regband.inference import backtest, contrasts, intervals, inverse, totals, views
 from regband.inference.analysis import Analysis
 from regband.inference.levels import Level, Levels
+from regband.inference.new import NewRows, Question
 from regband.inference.prediction import Prediction
 from regband.inference.probability import Chance
 from regband.inference.results import Result
-from regband.inference.rows import NewRows, Question
 from regband.inference.tolerance import Tolerance
 from regband.leastsq.regression import fit_formula
 from regband.present.frames import to_frame

@@ -247,3 +247,14 @@ def test_a_glob_matches_columns_by_name(tmp_path):
     ):
         with pytest.raises(rb.RegbandError, match=message):
             rb.fit(FORMULA, tmp_path / path)
+
+
+def test_rows_that_only_resemble_totals_are_data(tmp_path):
+    films = "title,year,y\nAlien,1990,3\nTotal Recall,1990,5\nHeat,1995,4\nUp,2009,1\n"
+    assert rb.fit("y ~ year", saved(tmp_path, films)).nobs == 4
+    assert rb.fit("y ~ 1", saved(tmp_path, "y\n1\n-2\n2\n1\n-1\n1\n2\n")).nobs == 7
+
+
+def test_the_options_of_the_data_carry_over_to_new_rows(tmp_path):
+    fit = rb.fit(FORMULA, rb.File(saved(tmp_path, text(":")), separator=":"))
+    same(fit.predict(saved(tmp_path, text(":"), "new.csv")), fit.predict(CLEAN))

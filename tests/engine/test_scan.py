@@ -1,4 +1,6 @@
+import gc
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -31,3 +33,16 @@ def test_a_method_that_cannot_stream_says_so(options, monkeypatch):
     monkeypatch.setattr(limits, "HELD_VALUES", 5_000)
     with pytest.raises(rb.RegbandError, match="cannot stream"):
         rb.fit("y ~ x", made_up(2_000), **options)
+
+
+def test_a_fit_lets_go_of_its_data_at_once():
+    gc.disable()
+    try:
+        data = made_up(600_000)
+        column = weakref.ref(data["x"])
+        fit = rb.fit("y ~ x", data)
+        fit.predict({"x": 0}), fit.check()
+        del data, fit
+        assert column() is None
+    finally:
+        gc.enable()

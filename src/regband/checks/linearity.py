@@ -59,6 +59,7 @@ def _reset(regression: Regression) -> _Reset | None:
         return _Reset((np.inf, 0.0), (np.inf, 0.0), np.inf)
     statistic = (gains**2).mean() / wider.solution.variance
     sampling = default(wider).sampling(np.eye(wider.solution.rank)[:, solution.rank :])
+    wider.forget()
     p_values = np.nan_to_num(2 * np.minimum(*sampling.tails(gains)), nan=1)
     best = p_values.argmin()
     return _Reset(

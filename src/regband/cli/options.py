@@ -73,6 +73,7 @@ class Model:
 class New:
     new: Annotated[str | None, text("A file of new rows, or - for standard input.", "FILE")] = None
     at: At = None
+    new_sheet: Annotated[str | None, text("The sheet that holds the new rows.", "NAME")] = None
 
 
 @dataclass(frozen=True)

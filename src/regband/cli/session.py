@@ -19,8 +19,8 @@ from regband.data.options import File
 from regband.engine.threads import single_blas
 from regband.errors import RegbandError, choose, quote
 from regband.inference.analysis import Analysis
+from regband.inference.new import NewRows, Question
 from regband.inference.original import can_undo
-from regband.inference.rows import NewRows, Question
 from regband.model import Fit, fit
 from regband.present.frames import to_polars
 from regband.present.grids import ROW, Headings, grid
@@ -76,6 +76,8 @@ class Session:
     def __init__(self, model: Model, output: Output, new: New, client: Any) -> None:
         if new.new is not None and new.at:
             raise RegbandError("Give the new rows either with --new or with --at.")
+        if new.new_sheet is not None and new.new is None:
+            raise RegbandError("--new-sheet needs --new.")
         if model.data == new.new == "-":
             raise RegbandError("Standard input can be read only once. Give the data or the new rows as a file.")
         file = File(
@@ -83,7 +85,7 @@ class Session:
             separator=model.separator, encoding=model.encoding, footer=model.footer,
         )  # fmt: skip
         self.new: Any = (
-            pairs(new.at) or None if new.new is None else replace(file, path=new.new, sheet=None, footer=None)
+            pairs(new.at) or None if new.new is None else replace(file, path=new.new, sheet=new.new_sheet, footer=None)
         )
         inputs = [path for pattern in (model.data, new.new) if pattern is not None for path in expand(pattern)]
         self.target: Path | None = None if output.output in (None, "-") else output_path(output.output, inputs)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from regband.inference.new import NewRows
 from regband.inference.original import IDENTITY, can_undo, scale_of
 from regband.inference.prediction import Prediction
-from regband.inference.rows import NewRows
 from regband.present.frames import to_polars
 
 

@@ -18,14 +18,17 @@ class Draws(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wild:
-    """Multiply each unit's leave-out residuals by a random sign, or by one of Webb's six weights."""
-
+class _OfUnits:
     units: Rows | Groups
 
     @property
     def width(self) -> int:
+        """The uniform numbers that one resample takes."""
         return len(self.units)
+
+
+class Wild(_OfUnits):
+    """Multiply each unit's leave-out residuals by a random sign, or by one of Webb's six weights."""
 
     @property
     def covariance(self) -> Array:
@@ -39,15 +42,8 @@ class Wild:
         return Draws(moves, self.units.wild_meat(signs, moves) if studentize else None)
 
 
-@dataclass(frozen=True)
-class Pairs:
+class Pairs(_OfUnits):
     """Draw whole units with replacement. A resample that cannot estimate every term is left out."""
-
-    units: Rows | Groups
-
-    @property
-    def width(self) -> int:
-        return len(self.units)
 
     @property
     def covariance(self) -> Array:

@@ -25,7 +25,7 @@ def open_excel(stored: Stored, options: File, names: Collection[str]) -> Table:
         if rivals and most == len(names):
             raise RegbandError(
                 f"The sheets {listing(map(quote, [sheet, *rivals]))} of {stored.name} all hold the formula's columns. "
-                "Choose one with --sheet (in Python, rb.File(path, sheet=...))."
+                "Choose one with --sheet, or for new rows --new-sheet (in Python, rb.File(path, sheet=...))."
             )
         text = _load(book, sheet, "string")
         # Numbers come as text with nine decimals at most, so the cells that lost digits are spelt again.

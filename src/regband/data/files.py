@@ -65,13 +65,13 @@ def _open(stored: Stored, options: File, names: Collection[str]) -> Table:
     _refuse_unused(stored, options, "sheet")
     for magic, kind in _COLUMNAR.items():
         if start.startswith(magic):
-            _refuse_unused(stored, options, "footer", "separator", "encoding")
+            _refuse_unused(stored, options, "footer")
             return open_columnar(stored, kind)
     if stored.name.lower().endswith((".parquet", ".arrow", ".feather", ".xlsx")):
         raise RegbandError(f"{stored.name} is empty or damaged: it does not start as such a file does.")
     text = Text.open(stored, options.encoding)
     if stored.name.lower().endswith((".json", ".jsonl", ".ndjson")) or "".join(text.head(5)).lstrip().startswith('{"'):
-        _refuse_unused(stored, options, "footer", "separator")
+        _refuse_unused(stored, options, "footer")
         return open_records(text)
     return open_text(text, options, names)
 

@@ -90,9 +90,9 @@ def is_tidy(frame: pl.DataFrame, last: bool, first: bool) -> bool:
 
 
 def _ends_with_sums(values: Array) -> bool:
-    """Two columns end with their sum, or all that have a last value do."""
+    """Two columns end with their sum, or all that have a last value do. A small sum can match by chance."""
     above, last = np.where(np.isfinite(values[:, :-1]), values[:, :-1], 0), values[:, -1]
-    sums = _close(last, above.sum(axis=1)) & (np.count_nonzero(above, axis=1) > 4)
+    sums = _close(last, above.sum(axis=1)) & (np.abs(last) > 2.5 * np.abs(above).max(axis=1, initial=0))
     return bool(sums.sum() > 1 or (sums.any() and (sums == np.isfinite(last)).all()))
 
 
@@ -146,12 +146,17 @@ def _totals(grid: pl.DataFrame, used: list[pl.Series], place: Place, last: bool)
     before = np.r_[0, rows[:-1]][: len(rows)]
     since = running[:, rows] - np.where(np.arange(len(rows)) > 0, running[:, before], 0)
     at_end = count[rows] == count[-1]
+    own, whole = values[:, rows], running[:, -1:]
+    subtotal = _close(own, since)
+    alone = np.diff(count[rows], prepend=0) < 2  # a row can equal its neighbour in one column by chance
     confirmed = (
-        _close(values[:, rows], since) | _close(values[:, rows], running[:, -1:])
-        | (_close(values[:, rows], running[:, -1:] / max(count[-1], 1)) & at_end)
-    ).any(axis=0)  # fmt: skip
+        np.where(alone, (subtotal | np.isnan(own)).all(axis=0), True) & subtotal.any(axis=0)
+        | _close(own, whole).any(axis=0)
+        | _close(own, whole / max(count[-1], 1)).any(axis=0) & at_end
+    )
     words = labels[rows].to_numpy()
-    confirmed &= ~np.isin(words, words[~confirmed])  # a level that is called "Total" is data
+    kinds = np.unique(words, return_inverse=True)[1]
+    confirmed = (np.bincount(kinds, confirmed) > np.bincount(kinds) / 2)[kinds]  # a level called "Total" is data
     if last and len(rows) and at_end[-1] and not confirmed[-1]:
         if re.match(_TOTAL, words[-1]) and (words == words[-1]).sum() == 1:
             raise _doubtful(place.name(rows[-1]), f"is labelled {quote(words[-1])}")

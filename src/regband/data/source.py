@@ -127,7 +127,7 @@ class Opened:
         spelt = {name: table.columns[i] for name, i in self.locate([use.name for use in uses]).items()}
         raws = None if remote and not table.resident else self._load(uses)
         if raws is not None and not known and all(_is_float(raw, use) for raw in raws for use in uses):
-            readings, notes = dict.fromkeys(uses, _NUMBER), list[str]()
+            readings, notes = dict.fromkeys(uses, self.options), list[str]()
         else:
             readings, notes = decide(
                 self._evidence(uses, spelt, raws, fold, fitting=not known), table, self.options, known

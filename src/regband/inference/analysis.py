@@ -22,6 +22,9 @@ class Analysis:
         name, estimator = select(method, dependence(spec.cluster, spec.time))
         return cls(regression, method, name, regression.once(estimator))
 
+    def __del__(self) -> None:
+        self.regression.forget()
+
     @property
     def default_errors(self) -> str:
         return "normal" if self.name == "classical" else "adaptive"

@@ -10,9 +10,9 @@ from regband.engine.progress import Progress
 from regband.errors import RegbandError, choose
 from regband.inference.analysis import Analysis
 from regband.inference.levels import Levels
+from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.results import Notes, Result, stacked
-from regband.inference.rows import NewRows
 from regband.leastsq.sample import SAMPLE_ROWS, sample, take
 from regband.leastsq.series import series
 from regband.predictive import ERRORS

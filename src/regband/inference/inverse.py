@@ -14,10 +14,11 @@ from regband.engine.threads import in_threads
 from regband.errors import RegbandError, choose, listing, quote
 from regband.inference.analysis import Analysis
 from regband.inference.levels import Levels
+from regband.inference.new import NewRows
 from regband.inference.original import scale_of, to_line
 from regband.inference.probability import numbers
 from regband.inference.results import Notes, Result, stacked
-from regband.inference.rows import NewRows, Rows
+from regband.inference.rows import Rows
 from regband.leastsq.extent import extent
 from regband.predictive.base import Cases, Distribution
 from regband.predictive.dependence import Predictive
@@ -101,9 +102,7 @@ class _Curve:
         """Values of the predictor, dense in the data and thinning out far beyond, and the line at them."""
         low, high = self._range
         beyond = (high - low or 1) * np.geomspace(1e-2, 1e7, 91)
-        toward_zero: Any = (
-            low * np.geomspace(1e-12, 1, 49)[:-1] if 0 < low < 10 * (high - low) else []
-        )  # for logarithms
+        toward_zero = low * np.geomspace(1e-12, 1, 49)[: 48 * (0 < low < 10 * (high - low))]  # for logarithms
         x = np.unique(np.r_[low - beyond, toward_zero, np.linspace(low, high, 257), high + beyond])
         line = self._along(x, lambda rows: rows.estimate)
         return x[np.isfinite(line)], line[np.isfinite(line)]

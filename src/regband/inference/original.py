@@ -103,9 +103,9 @@ class Smearing:
 def widened(line: Student, predictive: Predictive, whole: Array, local: Array) -> Student:
     """Add the uncertainty of the smearing to that of the line.
 
-    A single spread is learnt from all rows (`whole` is the excess). A flexible one costs up to three times that, and more
-    away from the centre (`local` holds the directions, each times the root of its excess); the multiples are set
-    by simulation. On large data, the errors are learnt from a sample.
+    A single spread is learnt from all rows (`whole` is the excess). A flexible one costs up to three times that,
+    and more away from the centre (`local` holds the directions, each times the root of its excess). These
+    multiples are set by simulation. On large data, the errors are learnt from a sample.
     """
     model = predictive.model
     thinning = 1 if predictive.name == "normal" else max(predictive.regression.solution.nobs / SAMPLE_ROWS, 1)

@@ -8,10 +8,11 @@ import numpy as np
 from regband.arrays import Array
 from regband.errors import RegbandError, quote
 from regband.inference.analysis import Analysis
+from regband.inference.new import NewRows
 from regband.inference.original import Scale, scale_of, to_line
 from regband.inference.prediction import actual
 from regband.inference.results import Result
-from regband.inference.rows import NewRows, Rows
+from regband.inference.rows import Rows
 from regband.inference.totals import Total
 from regband.predictive.base import Distribution
 from regband.predictive.dependence import Predictive

@@ -10,10 +10,11 @@ from regband.covariance.base import Sampling
 from regband.errors import RegbandError
 from regband.inference.analysis import Analysis
 from regband.inference.levels import Levels
+from regband.inference.new import NewRows
 from regband.inference.original import IDENTITY, Scale, Smearing, widened
 from regband.inference.prediction import FORECAST, Prediction, actual_bounds
 from regband.inference.results import Notes, Result, stacked
-from regband.inference.rows import NewRows, Rows
+from regband.inference.rows import Rows
 from regband.predictive.base import Distribution
 from regband.predictive.dependence import Predictive
 from regband.predictive.sums import FEW, Parts, convolved, from_moments

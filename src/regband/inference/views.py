@@ -14,10 +14,11 @@ from regband.data.batch import Use, Values
 from regband.errors import RegbandError, choose
 from regband.inference.analysis import Analysis
 from regband.inference.intervals import estimates
+from regband.inference.new import NewRows
 from regband.inference.original import IDENTITY
 from regband.inference.prediction import Prediction
 from regband.inference.results import Result
-from regband.inference.rows import NewRows, shown
+from regband.inference.rows import shown
 from regband.leastsq.extent import extent
 from regband.leastsq.sample import sample, take
 from regband.leastsq.series import series

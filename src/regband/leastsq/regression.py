@@ -79,6 +79,10 @@ class Regression:
         result: Kept = self._memo[compute]
         return result
 
+    def forget(self) -> None:
+        """What is kept may refer back to this object. Without this, its data would wait for the cycle collector."""
+        self._memo.clear()
+
     def scan(self, kernel: Callable[[Fitted], Summary], task: str, rows: int = 0) -> Summary:
         """A pass over the rows used. The kernel may travel to a worker, so it must not refer to this object."""
         design, solution = self.design, self.solution

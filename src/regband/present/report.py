@@ -10,9 +10,9 @@ from regband.data.options import File
 from regband.errors import RegbandError, percent
 from regband.inference.backtest import backtest
 from regband.inference.intervals import coefficients
+from regband.inference.new import NewRows
 from regband.inference.original import IDENTITY
 from regband.inference.prediction import Prediction
-from regband.inference.rows import NewRows
 from regband.present import findings
 from regband.present.frames import to_polars
 from regband.present.grids import Grid, grid
@@ -48,10 +48,18 @@ def write_report(question: Prediction, path: object, new: Any, title: str | None
         "report.html",
         title=plain(title or f"What explains {response_name(question)}?"),
         summary=Summary.of(analysis, levels, check=False),
-        trust=findings.trust(check), findings=sentences, check=check, unseen=UNSEEN,
-        predictions=predictions, prediction_note=plain(prediction_note), backtest=tested, backtest_note=plain(backtest_note),
-        figures=_figures(question, names, rows), version=version("regband"), code=_code(question, new, target),
-    )  # fmt: skip
+        trust=findings.trust(check),
+        findings=sentences,
+        check=check,
+        unseen=UNSEEN,
+        predictions=predictions,
+        prediction_note=plain(prediction_note),
+        backtest=tested,
+        backtest_note=plain(backtest_note),
+        figures=_figures(question, names, rows),
+        version=version("regband"),
+        code=_code(question, new, target),
+    )
     with written(target) as stream:
         stream.write(page.encode())
     return target

@@ -116,3 +116,12 @@ def test_what_rests_on_one_unit_still_covers(design):
 def test_interpolated_t_quantiles(probability, fewest):
     df = np.geomspace(fewest, 1e9, 500)
     np.testing.assert_allclose(t_quantile(df, probability), special.stdtrit(df, probability), rtol=1e-10)
+
+
+@pytest.mark.parametrize("kept", [2**24, 2**18])
+def test_hundreds_of_small_levels_get_their_own_few_df(kept, monkeypatch):
+    monkeypatch.setattr(module, "_KEPT_VALUES", kept)
+    fit = rb.fit("y ~ 0 + C(firm)", made_up(4_800) | {"firm": np.arange(4_800) // 16})
+    critical = special.stdtrit(15, 0.975) * np.sqrt(15 / 16)  # each mean has its own t interval
+    np.testing.assert_allclose(fit.confint()["critical"], critical, rtol=1e-5)
+    np.testing.assert_allclose(fit.contrast("C(firm)[7]")["critical"], critical, rtol=1e-3)

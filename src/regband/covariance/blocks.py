@@ -46,6 +46,14 @@ class Blocks:
         return result
 
     @property
+    def squares(self) -> Array:
+        """The sum of the squared leverages of the axes."""
+        q = self.values[..., :-2]
+        products = q[:, :-2] if self.crossed else q @ q.mT
+        result: Array = np.einsum("gij,gij->g", products, products)
+        return result
+
+    @property
     def products(self) -> Array:
         """Q'Q."""
         q = self.values[..., :-2]

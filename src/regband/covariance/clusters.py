@@ -78,10 +78,12 @@ def adjusted(axes: Array, leverage: Array, vectors: Array, power: float) -> Arra
 
 def _summarise(blocks: Blocks, power: float, floor: float, keep_shifts: bool) -> _Sums:
     leverage, shifts, weight = blocks.leverage, blocks.scores.copy(), blocks.sums[:, 1, -1]
-    heavy, kept = leverage >= floor, []
+    squares = blocks.squares
+    largest = np.sqrt(squares)  # no axis has more leverage
+    heavy, kept = largest >= floor, []
     if not heavy.all():  # the binomial series of (I − Q'Q)^−power ends after a few terms
         term = shifts * ~heavy[:, None]
-        for order in range(1, 1 + int(np.ceil(np.log(1e-14) / np.log(max(leverage[~heavy].max(), 1e-14))))):
+        for order in range(1, 1 + int(np.ceil(np.log(1e-14) / np.log(max(largest[~heavy].max(), 1e-14))))):
             term = blocks.times(term) * (power + order - 1) / order
             shifts += term
     if heavy.any():
@@ -90,16 +92,15 @@ def _summarise(blocks: Blocks, power: float, floor: float, keep_shifts: bool) ->
         real = leverages > 1e-14
         owners = np.flatnonzero(heavy)[np.nonzero(real)[0]]
         kept.append((blocks.members[owners], weight[owners], leverages[real], axes[real]))
-    low = leverage[~heavy]
     mean_leverage = (blocks.sums[:, 1, :-2] ** 2).sum(axis=1) / weight
     between = np.array([((blocks.sums[:, 1, -2] / weight) ** 2).sum(), (1 - mean_leverage).sum()])
-    light = Light(len(low), low.sum(), float(low @ low))
+    light = Light(int((~heavy).sum()), leverage[~heavy].sum(), squares[~heavy].sum())
     return _Sums(gram(shifts.T), gram(blocks.scores.T), light, kept, [(blocks.members, shifts)] * keep_shifts, between)
 
 
 def _estimate(regression: Regression, power: float, description: str) -> ClusterJackknife:
     count, solution = cluster_count(regression), regression.solution
-    floor = min(light_below(count, min(solution.nobs, count * solution.rank), solution.rank), 0.5)
+    floor = light_below(count, min(solution.nobs, count * solution.rank), solution.rank)
     keep_shifts = count * solution.rank <= _KEPT_SHIFTS
     batches = cluster_blocks(regression)
     sums: Any = None
@@ -127,18 +128,19 @@ def _estimate(regression: Regression, power: float, description: str) -> Cluster
         description=description.format(_clusters(regression)),
         notes=tuple(notes),
         moments=Moments(np.ascontiguousarray(axes[~singular].T), leverage[~singular], starts, power, exact=not floor),
-        light=sums.light, pooled=pooled, shifts=shifts,
+        light=sums.light, pooled=pooled, floor=floor, shifts=shifts,
     )  # fmt: skip
 
 
 def _pooled_variance(regression: Regression, sums: _Sums, weights: Array) -> tuple[Array, float]:
     """An upper estimate of the variance along a lost axis, and its df.
 
-    It is the larger of the variance if the whole cluster shared one random effect, and of the largest variance
-    that the other clusters show along any direction.
+    It is the larger of two. One is the variance if the whole cluster shared one random effect, doubled because a
+    lone cluster is often unlike the others. The other is the largest that the clusters show along any direction.
     """
     count = cluster_count(regression)
     squares, df = sums.between
-    between = squares / df if df > 0.5 else 0.0
+    between = squares / df if df > 0.5 else 0.0  # cluster dummies leave no effect to see
+    shared = (regression.solution.variance + weights * between) * (2 if between else 1)
     widest = np.linalg.eigvalsh(sums.plain_meat)[-1] * count / (count - 1)
-    return np.maximum(regression.solution.variance + weights * between, widest), max(df, 1) if between else count - 1
+    return np.maximum(shared, widest), max(df, 1) if between else count - 1

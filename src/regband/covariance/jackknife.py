@@ -20,9 +20,9 @@ def light_below(units: int, axes: int, rank: int) -> float:
     """The leverage below which a row or cluster is only counted. Leverages sum to the rank, so few are above it."""
     if units <= EXACT_UNITS:
         return 0.0
-    if rank / units > 4 * LIGHT and axes * rank <= _KEPT_VALUES:  # hardly any would be below it
-        return 1e-300
-    return LIGHT if axes * rank <= _KEPT_VALUES else max(LIGHT, rank**2 / _KEPT_VALUES)
+    if axes * rank > _KEPT_VALUES:  # on wide data, memory sets a higher bar
+        return float(np.clip(rank**2 * np.sqrt(axes / units) / _KEPT_VALUES, LIGHT, 0.5))
+    return 1e-300 if rank / axes > 4 * LIGHT else LIGHT  # where hardly any would be below it, keep all
 
 
 def inflation(leverage: Array, power: float) -> Array:
@@ -58,6 +58,7 @@ class Jackknife(Adjusted):
     moments: Moments | None  # None where a named method fixes the df
     light: Light
     pooled: Pooled | None
+    floor: float = 0.0  # the leverage below which rows or clusters are light
     unbiased: bool = False  # CR2 takes only the df
 
     @cached_property
@@ -91,7 +92,9 @@ class Jackknife(Adjusted):
             part = quadratic(self._light_form, directions)
             trace += part * (1 - typical) ** (1 - 2 * self.moments.power)
             # No row's share of c'c exceeds its leverage, and with normal predictors their squares sum to 3/n.
-            squares += part**2 * min(3 / self.light.units, typical)
+            # Under a raised floor that guess could be far off, so the bound stands.
+            share = min(3 / self.light.units, typical) if self.floor <= LIGHT else typical / (1 - typical) ** 3
+            squares += part**2 * share
         known = (trace > 1e-12 * length) & (squares > 0)
         df = np.divide(trace**2, squares, out=np.full_like(trace, self.df), where=known)
         return np.clip(df, 1, self.df), 1.0 if self.unbiased else np.divide(

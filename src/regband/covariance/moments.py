@@ -17,6 +17,7 @@ import numpy as np
 from regband.arrays import Array, gram, pair_positions, pair_products, paired, quadratic, slices
 
 _WORK = 2**19  # values in one temporary array
+_EXACT_WORK = 2**25  # multiplications for one contrast
 _EXTREME = 0.9  # above this leverage, a cluster's own term is kept out of sums that it would swamp
 SLACK = 3e-4  # the error allowed in 1/df on large data; it moves a 95% half-width by 0.04%
 
@@ -52,7 +53,10 @@ class Moments:
         )
         if not (pays and size <= 64 and self._largest < 1 - 1e-4):
             return np.concatenate(
-                [self._direct(directions[:, some]) for some in slices(len(length), _WORK // 4 // count)]
+                [
+                    self._direct(directions[:, some])
+                    for some in slices(len(length), max(_WORK // 4 // count, size // 16))
+                ]
             )
         form, values, forms = self._quartic
         result: Array = length * quadratic(form, directions)
@@ -77,11 +81,19 @@ class Moments:
         w, h = u * u, self.leverage
         diagonal = self._by_cluster(w * (1 - h))
         squares: Array = np.einsum("ij,ij->i", diagonal, diagonal)
-        matter = np.arange(len(u))
-        if not self.exact:  # what lies off the diagonal is at most this, which is tiny for low leverage
+        matter, (size, count) = np.arange(len(u)), self.axes.shape
+        coupled = self.starts is None and count <= min(max(size**2, 300), 4_000)
+        groups = diagonal.shape[1]
+        costly = not coupled and groups * size * min(groups, size) > _EXACT_WORK * (4 if self.exact else 1)
+        if costly or not self.exact:
+            # What lies off the diagonal is at most this, which is tiny for low leverage. Dummies attain the bound,
+            # and they are what makes a design wide, so it stands in where the sum would cost too much.
             bound = np.einsum("ij,ij->i", self._by_cluster(w), self._by_cluster(w * (h * (1 - h))))
+            if costly:
+                result: Array = squares + np.asarray(bound)
+                return result
             matter = np.flatnonzero(bound > SLACK * np.maximum(diagonal.sum(axis=1), (directions**2).sum(axis=0)) ** 2)
-        if self.starts is None and len(matter) and len(h) <= min(max(len(self.axes) ** 2, 300), 4_000):
+        if coupled and len(matter):
             squares[matter] += np.einsum("ij,ij->i", np.dot(w[matter], self._coupling), w[matter])
         else:
             for some in slices(len(matter), _WORK // self.axes.size):

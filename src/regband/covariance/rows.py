@@ -23,7 +23,7 @@ class _Sums(NamedTuple):
     light: Light
     alone: list[str]  # rows of leverage 1
     largest: Largest
-    shares: Array | None  # for each coefficient, tr K − 1 and the sum of the squares on K's diagonal
+    shares: Array | None  # for each coefficient, tr K − 1 and the upper bound of ‖K‖²
 
 
 def _sums(power: float, floor: float, directions: Array | None, block: Fitted) -> _Sums:
@@ -39,7 +39,7 @@ def _sums(power: float, floor: float, directions: Array | None, block: Fitted) -
         squares *= squares
         excess = squares @ (factor - 1).astype(directions.dtype)
         squares *= squares
-        shares = np.array([excess, squares @ (factor**2).astype(directions.dtype)], float)
+        shares = np.array([excess, squares @ (factor**2 * factor).astype(directions.dtype)], float)
     alone = [block.rows.place.name(row) for row in kept[heavy >= SINGULAR]]
     block.q *= block.residuals * factor  # in place, while the block is in cache
     return _Sums(gram(block.q), [axes], light, alone, Largest(leverage.max()), shares)
@@ -66,6 +66,7 @@ def _estimate(regression: Regression, power: float, floor: float, description: s
         moments=moments,
         light=sums.light,
         pooled=pooled,
+        floor=floor,
     )
 
 
@@ -106,7 +107,8 @@ def jackknife(regression: Regression) -> Jackknife:
     """Where most rows would have to be kept, the coefficients' df are summed in the pass instead."""
     solution = regression.solution
     typical = solution.rank / solution.nobs
-    if solution.nobs <= EXACT_UNITS or not 0.6 * LIGHT < typical < 0.05:
+    too_many = light_below(solution.nobs, solution.nobs, solution.rank) > LIGHT  # to keep them
+    if solution.nobs <= EXACT_UNITS or not (too_many or 0.6 * LIGHT < typical < 0.05):
         return regression.once(_for_any_contrast)
     directions = regression.coefficient_directions
     units = directions / np.maximum(np.sqrt(column_dots(directions, directions)), 1e-300)
@@ -115,9 +117,9 @@ def jackknife(regression: Regression) -> Jackknife:
     sums = regression.scan(kernel, "Jackknife")
     assert sums.shares is not None
     bias, squares, largest = 1 + sums.shares[0], sums.shares[1], sums.largest.value
-    if largest > 0.5 or largest / (1 - largest) * (squares / bias**2).max() > SLACK:  # K is not nearly diagonal
+    if largest >= SINGULAR or (largest * (squares / bias**2).max() > SLACK and not too_many):  # the bound is too rough
         return regression.once(_for_any_contrast)
-    df = np.minimum(bias**2 / np.maximum(squares, 1e-300), solution.df_resid)
+    df = np.clip(bias**2 / np.maximum(squares, 1e-300), 1, solution.df_resid)
     return _CoefficientsFirst(
         matrix=sums.meat,
         df=solution.df_resid,

@@ -103,16 +103,16 @@ class Smearing:
 def widened(line: Student, predictive: Predictive, whole: Array, local: Array) -> Student:
     """Add the uncertainty of the smearing to that of the line.
 
-    A single spread is learnt from all rows (`whole` is the excess). A flexible one costs up to three times that,
-    and more away from the centre (`local` holds the directions, each times the root of its excess). These
-    multiples are set by simulation. On large data, the errors are learnt from a sample.
+    A single spread is learnt from all rows (`whole` is the excess). A flexible one is learnt about as locally as the
+    line (`local` holds the directions, each times the root of its excess), and costs more as more rows let its
+    curves bend; that multiple is set by simulation. On large data, the errors are learnt from a sample.
     """
     model = predictive.model
-    thinning = 1 if predictive.name == "normal" else max(predictive.regression.solution.nobs / SAMPLE_ROWS, 1)
-    bend = model.df / (model.df + 300)  # the curves are let bend as the rows grow
-    extra = thinning * (
-        whole / model.df * (1 + 2 * bend * model.flexible) + (1 + bend) * model.flexible * column_dots(local, local)
-    )
+    extra = whole / model.df
+    if model.flexible:
+        extra = (1 + 4 * model.df / (model.df + 1_000)) * np.maximum(extra, column_dots(local, local))
+    if predictive.name != "normal":
+        extra = extra * max(predictive.regression.solution.nobs / SAMPLE_ROWS, 1)
     own = line.std_error**2 / line.bias
     share = np.divide(extra, own + extra, out=np.zeros_like(own), where=extra > 0)
     return Student(np.sqrt(own + extra), 1 / (share / model.df + (1 - share) / line.df))

@@ -30,11 +30,12 @@ def output_path(path: object, inputs: Iterable[str | Path]) -> Path:
 @contextmanager
 def written(target: Path) -> Iterator[IO[bytes]]:
     """Write beside the target, and put the file in its place only when it is complete."""
-    direct = target.exists() and not target.is_file()  # a pipe or a device
+    # A pipe or a device cannot be replaced, and /dev/stdout may lead to a file that others are writing to.
+    direct = str(target).startswith(("/dev/std", "/dev/fd/")) or (target.exists() and not target.is_file())
     final = target if direct else target.resolve()
     draft = final if direct else final.with_name(f".regband-{secrets.token_hex(6)}.tmp")
     try:
-        with draft.open("wb") as stream:
+        with draft.open("ab") as stream:
             yield stream
         if not direct:
             if final.exists():

@@ -139,6 +139,7 @@ class Session:
 
     def show(self, tables: Iterable[pl.DataFrame], level: Any = None, bounds: Headings = ROW, after: str = "") -> None:
         """Write the tables in the chosen format. `after` is a remark that ends the text."""
+        tables = (part for table in tables for part in (table.iter_slices(2**16) if len(table) else [table]))
         if self.format == "text":
             level = None if isinstance(level, list) else level
             self.write(_as_text((grid(table, level, bounds).text() for table in tables), after))

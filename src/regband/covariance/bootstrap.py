@@ -126,7 +126,8 @@ class Bootstrap:
         """The first resamples of the seed's stream that can estimate every term, and how many could not."""
         rank = regression.solution.rank
         size = len(scheme.rows) if isinstance(scheme, Residual) else len(units)
-        batch = max(BATCH_VALUES // max(size * (rank if isinstance(units, Groups) else 1), rank**2), 1)
+        values = max(size * (rank if isinstance(units, Groups) else 1), rank**2)
+        batch = max(BATCH_VALUES // values, min(16, 2**22 // values), 1)  # a few at once share each read of the data
         job = partial(_batch, scheme, self.seed, self.interval == "studentized")
         pieces: list[Draws] = []
         tried = found = 0

@@ -95,6 +95,7 @@ class NewRows:
             for batch in batches(part):
                 dropped = self.fitted and regression.solution.dropped
                 yield batch[usable(batch, regression.design.spec.weights)[0]] if dropped else batch
+                del batch
 
     def _prepared(self, batch: Batch, actual: bool, total: int) -> Rows:
         rows = prepare(
@@ -130,6 +131,7 @@ class NewRows:
                 tables: dict[int, Filling] = {}
                 in_threads(partial(fill, batch, tables), slices(len(batch), size | 1) or [slice(0, 0)])
                 yield [self._with_kept(tables[level].result(), batch) for level in sorted(tables)]
+                del batch, tables  # so that one batch at a time is held
 
     def _with_kept(self, table: Result, batch: Batch) -> Result:
         if clash := set(self.keep) & set(table.columns):

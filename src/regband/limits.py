@@ -8,7 +8,7 @@ COLUMNS = 2_000  # of the design, and so also terms and levels
 DEGREE = 25  # of poly() and bs()
 RESAMPLES = 1_000_000
 LARGEST = 1e70  # a value past this, or a whole column below its inverse, has powers that float64 cannot hold
-HELD_VALUES = 2**27  # float64 values, 1 GiB, that a method which cannot stream may hold
+HELD_VALUES = 2**29  # float64 values, 4 GiB, that a method which cannot stream may hold
 
 
 def require_few_levels(name: str, levels: int) -> None:

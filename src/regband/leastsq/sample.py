@@ -24,7 +24,7 @@ def join(pieces: list[Values]) -> Values:
 
 def all_rows(regression: Regression, what: str, advice: str) -> Values:
     """The values of every row used, or a refusal if they and the work on them would not fit."""
-    width = len(regression.design.spec.uses) + 3 * len(regression.design.shift)
+    width = len(regression.design.spec.uses) + 6 * len(regression.design.shift)
     limits.require_memory(regression.solution.nobs * width, what, advice)
     return join(regression.scan(lambda block: [block.rows.values], "Reading rows"))
 

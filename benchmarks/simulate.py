@@ -149,7 +149,7 @@ def methods():
         left.axvline(95, color="#D55E00", linewidth=1)
         right.axvline(1, color="#0072B2", linewidth=1)
     left.set_xlabel("Coverage of a 95% interval (%)")
-    right.set_xlabel("Width over the default's")
+    right.set_xlabel("Relative width")
     alone = grid(clustered, clusters=[12], sizes=["unequal"], predictor=["one treated"], spread=SPREADS)
     for design, (shares, _) in zip(
         alone, in_processes(slope, [({"cluster": "group"}, named("robust"), each) for each in alone])

@@ -151,3 +151,9 @@ def test_the_report_opens_in_a_browser_and_fits_a_phone(tmp_path):
         [*command, (tmp_path / "phone.html").as_uri()], capture_output=True, text=True, timeout=120
     ).stdout
     assert '["What explains y?",true,true,0,true]' in page
+
+
+def test_findings_speak_of_a_step_within_the_data(tmp_path):
+    x = 3_000 + 1_000 * DATA["x"]
+    page = rb.fit("y ~ x", {"x": x, "y": 2 * x + DATA["w"]}).report(tmp_path / "report.html").read_text("utf-8")
+    assert re.search(r"For every 1,000 more in x, y is higher by (1999|2000)", page)

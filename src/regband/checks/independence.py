@@ -65,7 +65,7 @@ def _judge(setting: Setting, lagged: _Lagged) -> tuple[Verdict, list[Numbers]]:
         advice = (
             f"{found}, so strongly that the series may never return to the line. Model the changes, not the levels."
         )
-        verdict = Verdict(base.UNRELIABLE, advice, base.MEANS)
+        verdict = Verdict(base.UNRELIABLE, advice, base.MEANS + base.PREDICTIONS)
     elif method != "robust" and correlation > 0.3:
         word = base.UNRELIABLE if method == "newey-west" else base.CAUTION
         verdict = Verdict(word, f'{found}, more than this method allows for. Use method="robust".', base.MEANS)

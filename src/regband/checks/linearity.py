@@ -75,7 +75,9 @@ def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
         return setting.quiet("curvature"), [NO_NUMBERS] * 2
     if reset is None:
         return Verdict(base.NOT_APPLICABLE, "The terms already give each fitted value its own mean."), [NO_NUMBERS] * 2
-    p_value, affects = reset.robust[1], base.MEANS + base.PREDICTIONS * (setting.errors != "adaptive")
+    # The adaptive errors follow a bend within the data, but a forecast goes beyond it.
+    followed = setting.errors == "adaptive" and setting.regression.design.spec.time is None
+    p_value, affects = reset.robust[1], base.MEANS + base.PREDICTIONS * (not followed)
     fix = "Try a logarithm, a square such as I(x^2), a spline such as bs(x, df=4), or an interaction."
     size = f"about {reset.bend:.2g} residual standard deviations"
     if p_value < base.ALARM and reset.bend >= _MATTERS:

@@ -82,7 +82,8 @@ def _step(analysis: Analysis, term: Term, row: int) -> tuple[float, str]:
     use = variable.uses[0]
     if levels is None:
         solution = analysis.regression.solution
-        size = 10.0 ** np.floor(np.log10(solution.lengths[row] / np.sqrt(solution.total_weight)) + 0.7)
+        column = solution.factor.triangle[design.spec.intercept :, np.searchsorted(solution.factor.kept, row)]
+        size = 10.0 ** np.floor(np.log10(np.linalg.norm(column) / np.sqrt(solution.total_weight)) + 0.5)
         if variable.node.kind == "name" and analysis.regression.source.readings[use].kind == "date":
             return size, f"For every {size:,.10g} days later in {variable.name}"
         return size, f"For every {size:,.10g} more in {variable.name}"

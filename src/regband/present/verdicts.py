@@ -95,7 +95,8 @@ class Check:
                 for each in self.findings
                 if each.assumption == name and not missing(each.statistic)
             ]
-            affects = f" This affects the intervals for {listing(map(_INTERVALS.get, first.affects))}." * bool(
+            verb = "affects" if first.verdict == base.UNRELIABLE else "may affect"
+            affects = f" This {verb} the intervals for {listing(map(_INTERVALS.get, first.affects))}." * bool(
                 first.affects
             )
             sections.append((name, first.verdict or "-", plain(first.advice) + affects, "; ".join(tests)))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -115,7 +116,7 @@ def legend(ax: Axes) -> None:
         fontsize=9,
         borderaxespad=0.2,
     )
-    for handle, text in zip(key.legend_handles, key.texts):
-        if isinstance(handle, Line2D) and "%" in text.get_text() and handle.get_linestyle() == "-":
+    for handle, drawn in zip(key.legend_handles, ax.get_legend_handles_labels()[0]):
+        if isinstance(handle, Line2D) and isinstance(drawn, LineCollection):
             handle.set_linewidth(6)  # however thin the bars are
     ax.set_title(ax.get_title("left"), loc="left", fontsize=11, parse_math=False, pad=8 + 14 * ((count + 1) // 2))

@@ -258,3 +258,9 @@ def test_rows_that_only_resemble_totals_are_data(tmp_path):
 def test_the_options_of_the_data_carry_over_to_new_rows(tmp_path):
     fit = rb.fit(FORMULA, rb.File(saved(tmp_path, text(":")), separator=":"))
     same(fit.predict(saved(tmp_path, text(":"), "new.csv")), fit.predict(CLEAN))
+
+
+@pytest.mark.parametrize("line", ["   ", ",,-,$,"])
+def test_a_line_that_is_not_data_gets_no_prediction(line, tmp_path):
+    fit = rb.fit(FORMULA, CLEAN)
+    same(fit.predict(saved(tmp_path, below_header(line))), fit.predict(CLEAN))

@@ -79,8 +79,10 @@ def may_hold_remarks(chunk: bytes, last: bool) -> bool:
 
 def is_tidy(frame: pl.DataFrame, last: bool, first: bool) -> bool:
     """Whether typed columns can be used as they are: no row is blank, the first has a number, the last is no sum."""
-    if all(column.has_nulls() for column in frame) and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-        return False
+    if sum(not column.has_nulls() for column in frame) <= 1:  # a line of spaces leaves them in its first cell
+        cells = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+        if cells.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+            return False
     if not (first or last):
         return True
     numbers = [column for column in frame if column.dtype == pl.Float64]
@@ -110,7 +112,7 @@ def tidy(grid: pl.DataFrame, place: Place, used: Mapping[str, int], first: bool,
     if last and footer:
         rows = rows[:-footer]
     columns = [grid.to_series(position) for position in used.values()]
-    if first and len(rows) > 1 and _is_units(grid[rows[:2]], list(used.values())):
+    if first and len(rows) > 1 and _is_units(grid[rows[:2]]):
         notes.append(f"Left out as a row of units or headings: {place.name(rows[0])}.")
         rows = rows[1:]
     if footer is None and len(rows) > 2:
@@ -123,12 +125,12 @@ def tidy(grid: pl.DataFrame, place: Place, used: Mapping[str, int], first: bool,
     return Raw({name: column[rows] for name, column in zip(used, columns)}, place[rows], tuple(notes))
 
 
-def _is_units(top: pl.DataFrame, used: list[int]) -> bool:
+def _is_units(top: pl.DataFrame) -> bool:
     """The first row has no number at all, and has a word where the second has a number."""
     first, second = (pl.Series(row, dtype=pl.String) for row in top.rows())
     if first.str.contains(r"^[-+]?[\d.,]*\d").any():
         return False
-    return (Reading().present(first).is_not_null() & second.str.contains(r"^[-+]?[\d., ]*\d$"))[used].any()
+    return (Reading().present(first).is_not_null() & second.str.contains(r"^[-+]?[\d., ]*\d$")).any()
 
 
 def _totals(grid: pl.DataFrame, used: list[pl.Series], place: Place, last: bool) -> Array:

@@ -64,6 +64,7 @@ def equal_weighted(regression: Regression) -> Cosines:
     count = cosine_count(length)
     scores = np.array(in_threads(lambda row: dct(row * residuals)[1 : count + 1], list(q))) / np.sqrt(2)
     rooted = _root(q.copy(), rho)
+    true_form = gram(rooted)
     if exact := length <= EXACT_ROWS and count * rank <= _EXACT_VALUES:
         waves = (_waved(q, rho, frequency) for frequency in range(1, count + 1))
         terms = np.stack([filtered - fitted @ rooted for filtered, fitted in waves], axis=1)
@@ -71,7 +72,7 @@ def equal_weighted(regression: Regression) -> Cosines:
         trace_form = np.trace(forms)
         entries, diagonal = paired(forms.reshape(-1, rank, rank)), paired(trace_form[None])[0]
     else:
-        trace_form, entries = _long_series(q, rooted, rho, count)
+        trace_form, entries = _long_series(q, rooted, true_form, rho, count)
         diagonal = entries.sum(axis=0)
     notes, alone = ordered.notes, q[:, ordered.rows.leverage >= SINGULAR]
     if alone.size:
@@ -82,8 +83,8 @@ def equal_weighted(regression: Regression) -> Cosines:
         df=float(count),
         description=f"the equal-weighted cosine estimator along {name}, which allows for serial correlation",
         notes=notes,
-        true_form=gram(rooted), trace_form=trace_form, diagonal=diagonal, alone=alone, spent=int(not exact),
-        expected=(length / (1 - rho**2) - np.vdot(rooted, rooted)) / (length - rank),
+        true_form=true_form, trace_form=trace_form, diagonal=diagonal, alone=alone, spent=int(not exact),
+        expected=(length / (1 - rho**2) - np.trace(true_form)) / (length - rank),
         entries=triangle(entries.T) if len(entries) > 2 * entries.shape[1] else entries,
     )  # fmt: skip
 
@@ -107,7 +108,7 @@ def _waved(q: Array, rho: float, frequency: float, phase: float = 0) -> tuple[Ar
     return _root(waved, rho), fitted
 
 
-def _long_series(q: Array, rooted: Array, rho: float, count: int) -> tuple[Array, Array]:
+def _long_series(q: Array, rooted: Array, true_form: Array, rho: float, count: int) -> tuple[Array, Array]:
     """tr K by quadrature over the frequencies, and the df from the variance's shares in ν + 1 stretches of time.
 
     The nodes crowd toward frequency 0, where a persistent series has its peak. ν cosines resolve time about as
@@ -125,7 +126,6 @@ def _long_series(q: Array, rooted: Array, rho: float, count: int) -> tuple[Array
     ]
     if count <= 2 * wanted:
         jobs = [(frequency, 0, 1 / count) for frequency in range(1, count + 1)]
-    true_form = gram(rooted)
 
     def squares(job: tuple[float, float, float]) -> Array:
         filtered, fitted = _waved(q, rho, *job[:2])

@@ -66,14 +66,13 @@ class Engine:
     def map(self, function: Callable[[Any], Summary], items: Sequence[Any], task: str) -> list[Summary]:
         """Independent jobs, such as batches of resamples."""
         results: list[Summary] = []
+        groups: Iterator[list[Summary]]
         with Progress(task, len(items)) as progress:
             if self.client is None:
                 groups = (in_threads(function, items[some]) for some in slices(len(items), 8 * thread_count()))
-            elif len(items) == 1:
-                groups = ([done] for done in on_workers(self.client, function, items))
             else:
                 shares = [items[some] for some in slices(len(items), -(-len(items) // 64))]
-                groups = (done for done in on_workers(self.client, partial(in_threads, function), shares))
+                groups = on_workers(self.client, partial(in_threads, function), shares)
             for group in groups:
                 results += group
                 progress.advance(len(group))

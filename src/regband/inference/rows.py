@@ -69,7 +69,7 @@ def prepare(analysis: Analysis, batch: Batch, reach: Extent | None, actual: bool
                 notes.add(
                     outside if valid is np.True_ else outside & valid, f"{use.name} is outside the data ({ends})."
                 )
-        remote = column_dots(directions, directions) > reach.leverage * (1 + 1e-6)
+        remote = reach.beyond(column_dots(directions, directions))
         notes.add(remote & (notes.codes == 0), "This combination of values is outside the data.")
     line = analysis.covariance.sampling(directions, total)
     if line.student.pooled is not None:

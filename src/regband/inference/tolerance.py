@@ -86,7 +86,7 @@ class Tolerance:
         leverage = length * cases.roots**2
         error, miss = z * np.sqrt(leverage + _BIAS), 1 - self.content
         tail = miss * np.exp(-error * np.sqrt(self.content / miss)) / (2 if self.levels.side == "both" else 1)
-        remote = (leverage > _REMOTE) | (length > self.predictive.regression.once(extent).leverage * (1 + 1e-6))
+        remote = (leverage > _REMOTE) | self.predictive.regression.once(extent).beyond(length)
         rows.notes.add(remote & ~np.isnan(rows.centre), "Too few rows are like this one to learn limits for it.")
         distribution = self.predictive.at(cases)
         low, high = distribution.quantile(np.maximum(tail, 1e-12)), distribution.quantile(1 - np.maximum(tail, 1e-12))

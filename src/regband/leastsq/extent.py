@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regband.arrays import Array
 from regband.data.batch import Use
 from regband.engine.merge import Largest
 from regband.leastsq.regression import Fitted, Regression
@@ -12,6 +13,10 @@ from regband.leastsq.regression import Fitted, Regression
 class Extent(NamedTuple):
     ranges: dict[Use, tuple[float, float]]  # of the numeric predictors
     leverage: float  # the largest x'(X'WX)⁻¹x, which bounds the predictors jointly
+
+    def beyond(self, leverage: Array) -> Array:
+        """Which rows lie outside the data jointly, by more than rounding."""
+        return leverage > self.leverage * (1 + 1e-6)
 
 
 def extent(regression: Regression) -> Extent:

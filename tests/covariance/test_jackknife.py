@@ -125,3 +125,8 @@ def test_hundreds_of_small_levels_get_their_own_few_df(kept, monkeypatch):
     critical = special.stdtrit(15, 0.975) * np.sqrt(15 / 16)  # each mean has its own t interval
     np.testing.assert_allclose(fit.confint()["critical"], critical, rtol=1e-5)
     np.testing.assert_allclose(fit.contrast("C(firm)[7]")["critical"], critical, rtol=1e-3)
+
+
+def test_a_wide_table_gives_the_same_digits_in_any_order():
+    data = pl.DataFrame(np.random.default_rng(0).normal(size=(20_000, 41))).rename({"column_0": "y"})
+    same(rb.fit("y ~ .", data).confint(), rb.fit("y ~ .", data.reverse()).confint())

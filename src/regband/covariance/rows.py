@@ -35,11 +35,11 @@ def _sums(power: float, floor: float, directions: Array | None, block: Fitted) -
     if len(kept) < len(block):
         light = Light(len(block) - len(kept), leverage.sum() - heavy.sum(), leverage @ leverage - heavy @ heavy)
     if directions is not None:
-        squares = directions.T @ block.q.astype(directions.dtype, copy=False)
+        squares = directions.T @ block.q
         squares *= squares
-        excess = squares @ (factor - 1).astype(directions.dtype)
+        excess = squares @ (factor - 1)
         squares *= squares
-        shares = np.array([excess, squares @ (factor**2 * factor).astype(directions.dtype)], float)
+        shares = np.array([excess, squares @ (factor**2 * factor)])
     alone = [block.rows.place.name(row) for row in kept[heavy >= SINGULAR]]
     block.q *= block.residuals * factor  # in place, while the block is in cache
     return _Sums(gram(block.q), [axes], light, alone, Largest(leverage.max()), shares)
@@ -112,9 +112,7 @@ def jackknife(regression: Regression) -> Jackknife:
         return regression.once(_for_any_contrast)
     directions = regression.coefficient_directions
     units = directions / np.maximum(np.sqrt(column_dots(directions, directions)), 1e-300)
-    # Single precision halves the cost of a wide product, and moves a critical value in its tenth digit.
-    kernel = partial(_sums, 1, np.inf, units.astype(np.float32 if solution.rank > 24 else float))
-    sums = regression.scan(kernel, "Jackknife")
+    sums = regression.scan(partial(_sums, 1, np.inf, units), "Jackknife")
     assert sums.shares is not None
     bias, squares, largest = 1 + sums.shares[0], sums.shares[1], sums.largest.value
     if largest >= SINGULAR or (largest * (squares / bias**2).max() > SLACK and not too_many):  # the bound is too rough

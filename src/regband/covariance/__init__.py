@@ -17,6 +17,7 @@ Method = str | Bootstrap | NeweyWest
 # For each method, its estimator under each kind of dependence that it allows for.
 METHODS: dict[str, dict[str, Estimator]] = {
     "robust": {"rows": rows.jackknife, "cluster": clusters.jackknife, "time": cosines.equal_weighted},
+    "jackknife": {"rows": rows.jackknife, "cluster": clusters.jackknife},
     "classical": {"rows": classical.classical},
     **{f"hc{kind}": {"rows": partial(rows.sandwich, kind=kind)} for kind in range(4)},
     "cr1": {"cluster": clusters.cr1},

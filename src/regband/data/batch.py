@@ -113,7 +113,7 @@ class Table:
     rows: int | None = None  # exact or estimated, where that is cheap to tell
     typed: bool = True  # false where every cell is text, as in CSV
     resident: bool = False  # the rows are in memory already
-    numeric: Collection[str] = ()  # columns that a stream can read as numbers without a survey
+    numeric: Collection[str] = ()  # columns that a stream can read as numbers without examining its cells
     preview: Mapping[str, list[str]] = field(default_factory=dict)  # the first cells of those columns
     separator: str = ""
     paths: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from regband.data.batch import Batch, Column, Place, Raw, Use
 from regband.data.dates import ORDERS, parse_dates, to_days
 from regband.data.labels import Labels, factorise
 from regband.data.numbers import MEASURE, MONEY, parse_numbers
-from regband.data.survey import Cell, Reading, ambiguous_number
+from regband.data.reading import Cell, Reading, ambiguous_number
 from regband.errors import RegbandError, quote
 
 _WHOLE = re.compile(r"^(-?\d+)\.0+$|^(\d{4}-\d\d-\d\d) 00:00:00$")

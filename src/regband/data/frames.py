@@ -173,7 +173,7 @@ def _pandas_column(series: Any, as_label: bool) -> Column:
 
 
 def _objects(cells: list[Any]) -> pl.Series:
-    """Python objects as booleans or numbers if all are such, and otherwise as text for the survey to judge."""
+    """Python objects as booleans or numbers if all are such, and otherwise as text whose cells are judged later."""
     if (kinds := set(map(type, cells)) - {type(None)}) in ({str}, {float}):
         return pl.Series(cells, dtype=pl.String if str in kinds else pl.Float64)
     cells = [None if type(cell).__name__ in ("NAType", "NaTType") or _is_nan(cell) else cell for cell in cells]

@@ -10,7 +10,7 @@ import polars as pl
 from regband.arrays import Array
 from regband.data.batch import Place, Raw
 from regband.data.numbers import parse_numbers
-from regband.data.survey import Reading
+from regband.data.reading import Reading
 from regband.errors import RegbandError, listing, quote, suggest
 
 HEAD_LINES = 200  # the header is among this many first lines

@@ -18,7 +18,7 @@ from regband.data.labels import Levels, factorise
 from regband.data.layout import fold as fold_name
 from regband.data.layout import locate
 from regband.data.options import File
-from regband.data.survey import Evidence, Reading, decide, kind_of, survey
+from regband.data.reading import Evidence, Reading, decide, examine, kind_of
 
 KEPT_VALUES = 2**24  # a file with no more used cells than this is read once and kept
 _COPIED_VALUES = 2**20  # a frame up to this size is copied; a later change to a larger one is detected
@@ -145,7 +145,7 @@ class Opened:
     def _evidence(
         self, uses: Sequence[Use], spelt: Mapping[str, str], raws: list[Raw] | None, fold: Fold, fitting: bool
     ) -> dict[Use, Evidence]:
-        """Survey the rows in memory, or else make a pass over the columns that may not be plain numbers."""
+        """Examine the rows in memory, or else make a pass over the columns that may not be plain numbers."""
         table, missing, typed = self.table, self.options.missing, self.table.typed
         text = [
             use for use in uses if use.role != "label" and (raws is not None or spelt[use.name] not in table.numeric)
@@ -153,18 +153,18 @@ class Opened:
 
         def kernel(raw: Raw) -> dict[Use, Evidence]:
             for use in text if fitting and len(raw.place) > _PROBE else ():
-                found = survey(raw.columns[use.name][:_PROBE], raw.place, missing)
+                found = examine(raw.columns[use.name][:_PROBE], raw.place, missing)
                 limits.require_few_levels(use.name, found["cells"] * (kind_of(use, found, typed) == "category"))
-            return {use: survey(raw.columns[use.name], raw.place, missing) for use in text}
+            return {use: examine(raw.columns[use.name], raw.place, missing) for use in text}
 
         if raws is not None:
-            surveys = list(map(kernel, raws))
+            findings = list(map(kernel, raws))
         else:
-            surveys = (
+            findings = (
                 [fold(table.readers, lambda part: _read(part, text), kernel, "Reading text") or {}] if text else []
             )
         evidence = {
-            use: reduce(add, [each[use] for each in surveys if use in each] or [Evidence({}, {})]) for use in uses
+            use: reduce(add, [each[use] for each in findings if use in each] or [Evidence({}, {})]) for use in uses
         }
         for use in uses:  # a column that was read as numbers at once still tells the decimal mark
             if not evidence[use]["cells"] and any(

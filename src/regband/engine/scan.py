@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from regband.arrays import slices
 from regband.data.batch import Batch
 from regband.data.source import Source, batches
-from regband.engine.cluster import on_workers
 from regband.engine.merge import merge
 from regband.engine.progress import Progress
 from regband.engine.threads import in_threads, merged_in_threads, thread_count
+from regband.engine.workers import on_workers
 from regband.errors import RegbandError
 
 Summary = TypeVar("Summary")

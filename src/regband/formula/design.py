@@ -13,8 +13,8 @@ from regband.data.batch import Batch, Values
 from regband.data.labels import UNSEEN, Levels
 from regband.errors import RegbandError, quote, suggest
 from regband.formula.learning import Learnt
-from regband.formula.rows import Dropped, refuse_infinite, usable
 from regband.formula.specification import Specification
+from regband.formula.usable import Dropped, refuse_infinite, usable
 from regband.formula.variables import Variable, evaluate
 
 

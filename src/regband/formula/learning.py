@@ -14,10 +14,10 @@ from regband.data.labels import Labels, Levels, as_number
 from regband.data.layout import fold
 from regband.data.source import Source
 from regband.errors import quote
-from regband.formula.rows import no_rows, refuse_infinite, usable
 from regband.formula.specification import Specification
 from regband.formula.syntax import Node
 from regband.formula.transforms import Transform
+from regband.formula.usable import no_rows, refuse_infinite, usable
 from regband.formula.variables import evaluate, learners
 
 

@@ -15,6 +15,7 @@ from regband.formula.variables import Variable, variable
 @dataclass(frozen=True)
 class Specification:
     text: str
+    dot: tuple[str, ...]  # the columns that a dot stands for
     response: Variable
     terms: tuple[tuple[Variable, ...], ...]
     intercept: bool
@@ -63,7 +64,7 @@ class Formula(NamedTuple):
         left, right, has_dot = _mentions(self.text)
         spelt = {data.table.columns[position]: name for name, position in data.locate(right).items()}
         dot = [spelt.get(name, name) for name in data.others([*left, *self._parts()])] if has_dot else []
-        return _specify(self, tuple(dot))
+        return specified(self, tuple(dot))
 
     def _parts(self) -> list[str]:
         return [name for name in self[1:] if name is not None]
@@ -87,7 +88,8 @@ def _variables(node: Node) -> list[Node]:
 
 
 @lru_cache(maxsize=256)
-def _specify(formula: Formula, dot: tuple[str, ...]) -> Specification:
+def specified(formula: Formula, dot: tuple[str, ...]) -> Specification:
+    """It needs no data, so a saved model is specified again from its text."""
     left, right = parse_formula(formula.text)
     terms, intercept = expand(right, dot)
     checked = {node: variable(node) for node in {node for term in terms for node in term}}
@@ -97,6 +99,7 @@ def _specify(formula: Formula, dot: tuple[str, ...]) -> Specification:
         raise RegbandError("The formula has no terms and no intercept. For the mean alone, write 'y ~ 1'.")
     return Specification(
         formula.text.strip(),
+        dot,
         variable(left, "number"),
         tuple(tuple(checked[node] for node in term) for term in terms),
         intercept,

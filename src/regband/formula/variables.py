@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -129,7 +128,7 @@ def learners(node: Node) -> dict[Node, Learning | Transform]:
             found[call] = (transforms.center if call.value == "center" else transforms.scale)(call.text)
         elif call.kind == "call" and call.value == "poly":
             degree, raw = _settings(call).values()
-            found[call] = partial(transforms.powers, degree) if raw else transforms.poly(call.text, degree)
+            found[call] = transforms.Powers(degree) if raw else transforms.poly(call.text, degree)
         elif call.kind == "call" and call.value == "bs":
             found[call] = transforms.bs(call.text, *_settings(call).values())
     return found

@@ -17,7 +17,7 @@ from regband.engine.progress import Progress
 from regband.engine.scan import Engine
 from regband.engine.threads import in_threads
 from regband.errors import RegbandError, quote
-from regband.formula.rows import usable
+from regband.formula.usable import usable
 from regband.inference.analysis import Analysis
 from regband.inference.results import Filling, Result, stacked
 from regband.inference.rows import Rows, prepare

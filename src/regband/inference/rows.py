@@ -11,7 +11,7 @@ from regband.data.batch import Batch, Use
 from regband.data.dates import date_text
 from regband.data.labels import UNSEEN
 from regband.errors import quote
-from regband.formula.rows import refuse_weights
+from regband.formula.usable import refuse_weights
 from regband.inference.analysis import Analysis
 from regband.inference.intervals import POOLED
 from regband.inference.results import Notes, Result

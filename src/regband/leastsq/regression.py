@@ -14,8 +14,8 @@ from regband.engine.scan import Engine
 from regband.errors import RegbandError, listing, quote
 from regband.formula.design import Block, Design, encode
 from regband.formula.learning import Learnt, learn
-from regband.formula.rows import dropped_notes
 from regband.formula.specification import Formula
+from regband.formula.usable import dropped_notes
 from regband.leastsq.solve import Solution, solve
 
 Summary = TypeVar("Summary")

@@ -14,8 +14,8 @@ from regband.data.source import Source
 from regband.engine.scan import Engine
 from regband.errors import RegbandError, counted
 from regband.formula.design import Block, Design
-from regband.formula.rows import Dropped, dropped_notes, no_rows
 from regband.formula.transforms import Triangle
+from regband.formula.usable import Dropped, dropped_notes, no_rows
 from regband.leastsq.factor import Factor, from_cross_products, from_triangle, precise_product
 
 

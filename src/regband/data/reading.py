@@ -29,6 +29,7 @@ class Reading:
     dates: str | None = None
     missing: tuple[str, ...] = ()  # the user's own spellings of a missing value
     typed: bool = True  # false for a file's cells, whose spaces and spellings of missing values mean nothing
+    zone: str | None = None  # of a column of times, whose calendar and clock are that zone's
 
     @property
     def spellings(self) -> frozenset[str]:
@@ -70,7 +71,7 @@ class Evidence:
         return None if self[first] == self[second] else max(first, second, key=self.__getitem__)
 
 
-def survey(column: object, place: Place, missing: tuple[str, ...]) -> Evidence:
+def examine(column: object, place: Place, missing: tuple[str, ...]) -> Evidence:
     """Count what the cells of one batch could be."""
     if isinstance(column, Labels):
         if column.ordered:

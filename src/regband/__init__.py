@@ -10,18 +10,18 @@ from regband.errors import RegbandError
 from regband.examples import example
 
 if TYPE_CHECKING:
-    from regband.covariance.bootstrap import Bootstrap
+    from regband.covariance.bootstrap.method import Bootstrap
     from regband.covariance.newey_west import NeweyWest
     from regband.data.options import File
-    from regband.model import Fit, fit
+    from regband.model import Fit, fit, load
     from regband.present.verdicts import Check
 
     __version__: str
 
-__all__ = ["Bootstrap", "Check", "File", "Fit", "NeweyWest", "RegbandError", "example", "fit"]
+__all__ = ["Bootstrap", "Check", "File", "Fit", "NeweyWest", "RegbandError", "example", "fit", "load"]
 _HOMES = {
-    "Bootstrap": "covariance.bootstrap", "Check": "present.verdicts", "File": "data.options", "Fit": "model",
-    "NeweyWest": "covariance.newey_west", "fit": "model",
+    "Bootstrap": "covariance.bootstrap.method", "Check": "present.verdicts", "File": "data.options", "Fit": "model",
+    "NeweyWest": "covariance.newey_west", "fit": "model", "load": "model",
 }  # fmt: skip
 
 if not TYPE_CHECKING:

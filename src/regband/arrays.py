@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 # Matrices hold one variable in each row and one observation in each column, so that a variable is contiguous.
 Array: TypeAlias = NDArray[Any]
+Whole: TypeAlias = NDArray[np.int64]  # a saved model must tell these two from other arrays
+Flags: TypeAlias = NDArray[np.bool_]
 
 
 def gram(matrix: Array) -> Array:

@@ -8,6 +8,7 @@ COLUMNS = 2_000  # of the design, and so also terms and levels
 DEGREE = 25  # of poly() and bs()
 RESAMPLES = 1_000_000
 LARGEST = 1e70  # a value past this, or a whole column below its inverse, has powers that float64 cannot hold
+MODEL_BYTES = 500_000_000  # of a saved model; one with the most columns takes about 400 MB
 HELD_VALUES = 2**29  # float64 values, 4 GiB, that a method which cannot stream may hold
 
 

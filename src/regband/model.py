@@ -8,24 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from regband.arrays import Array
-from regband.checks.base import Setting
-from regband.covariance import Method, dependence, select
-from regband.engine.scan import Engine
 from regband.engine.threads import single_blas
 from regband.errors import RegbandError, quote, suggest, switch
 from regband.formula.specification import Formula
-from regband.inference import backtest, contrasts, intervals, inverse, totals, views
-from regband.inference.analysis import Analysis
-from regband.inference.levels import Level, Levels
+from regband.inference import backtest, contrasts, intervals, inverse, joint, totals
+from regband.inference.confidence import Confidence, Level
 from regband.inference.new import NewRows, Question
 from regband.inference.prediction import Prediction
 from regband.inference.probability import Chance
-from regband.inference.results import Result
+from regband.inference.regression import Regression, regress
 from regband.inference.tolerance import Tolerance
-from regband.leastsq.regression import fit_formula
+from regband.methods import Choice
 from regband.present.frames import to_frame
-from regband.present.summary import Summary
 from regband.present.verdicts import Check
+from regband.reporting.summary import checked, summarise
+from regband.results import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +43,7 @@ def _public(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _
     known = [each.name for each in parameters if each.name != "self" and each.kind != each.VAR_POSITIONAL]
 
     @functools.wraps(function)
-    def checked(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Returned:
+    def guarded(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Returned:
         for name in options:
             if name not in known:
                 hint = suggest(_ELSEWHERE.get(name, name), known)
@@ -54,7 +51,7 @@ def _public(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _
         with single_blas():
             return function(*arguments, **options)
 
-    return checked
+    return guarded
 
 
 @_public
@@ -65,7 +62,7 @@ def fit(
     weights: str | None = None,
     cluster: str | None = None,
     time: str | None = None,
-    method: Method = "robust",
+    method: Choice = "robust",
     client: Any = None,
 ) -> "Fit":
     """Fit a linear regression by least squares.
@@ -83,7 +80,8 @@ def fit(
     time
         The column, of numbers or dates, that orders a series.
     method
-        How the uncertainty of the coefficients and of the line is measured: ``"robust"``, ``"classical"``,
+        How the uncertainty of the coefficients and of the line is measured: ``"robust"``, ``"jackknife"``,
+        ``"classical"``,
         ``"hc0"`` to ``"hc3"``, ``"cr1"``, ``"cr2"``, ``"newey-west"``, ``"bootstrap"``, a `NeweyWest` or a `Bootstrap`.
     client
         A ``distributed.Client``, whose workers then read and reduce the files.
@@ -94,13 +92,26 @@ def fit(
     >>> list(rb.fit("cost ~ area + type", rb.example()).coef)
     ['Intercept', 'area', 'type[office]', 'type[school]']
     """
-    select(method, dependence(cluster, time))  # a misspelt method is refused before any data is read
-    return Fit(Analysis.of(fit_formula(Formula(formula, weights, cluster, time), data, Engine(client)), method))
+    return Fit(regress(Formula(formula, weights, cluster, time), data, method, client))
+
+
+@_public
+def load(path: str | Path) -> "Fit":
+    """Read a model that `Fit.save` wrote. It answers as the fit did, except where that needs the rows.
+
+    Examples
+    --------
+    >>> rb.load(fit.save(folder / "costs.json")).coef == fit.coef
+    True
+    """
+    from regband import storage
+
+    return Fit(storage.load(path))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit:
-    """A fitted regression. It is immutable and can be pickled. Print it for a summary.
+    """A fitted regression. It is immutable. Print it for a summary, and `save` it to keep or share it.
 
     Tables come back as pandas where pandas came in, and otherwise as Polars. A number that cannot be given is null,
     and the row's ``note`` says why. These arguments mean the same in every method:
@@ -119,42 +130,42 @@ class Fit:
         New rows, in any form that `fit` takes. In a dict, a single value stands for every row.
     """
 
-    _analysis: Analysis
+    _regression: Regression
 
     @property
     def coef(self) -> dict[str, float]:
         """Each term's estimate. It is NaN for a term that depends on earlier ones."""
-        return dict(zip(self._analysis.regression.design.names, intervals.estimates(self._analysis).tolist()))
+        return dict(zip(self._regression.estimate.design.names, self._regression.estimate.reported.tolist()))
 
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return self._analysis.regression.solution.nobs
+        return self._regression.estimate.nobs
 
     @property
     def df_resid(self) -> int:
         """The rows used, less the coefficients estimated."""
-        return self._analysis.regression.solution.df_resid
+        return self._regression.estimate.df_resid
 
     @property
     def sigma(self) -> float:
         """The residual standard deviation."""
-        return float(self._analysis.regression.solution.variance**0.5)
+        return float(self._regression.estimate.variance**0.5)
 
     @property
     def r_squared(self) -> float:
         """The share of variation explained; about 0 rather than the mean if there is no intercept, as in R."""
-        return self._analysis.regression.solution.r_squared
+        return self._regression.estimate.r_squared
 
     @property
     def method(self) -> str:
         """The name of the method in use."""
-        return self._analysis.name
+        return self._regression.method.name
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was dropped, guessed or found, as sentences."""
-        return self._analysis.notes
+        return self._regression.notes
 
     def vcov(self) -> Array:
         """The covariance of the coefficients, in the order of `coef`.
@@ -164,11 +175,11 @@ class Fit:
         >>> fit.vcov().shape
         (4, 4)
         """
-        return intervals.vcov(self._analysis)
+        return intervals.vcov(self._regression)
 
     def draws(self) -> Any:
         """The coefficients of each resample of a bootstrap, one column for each term. See `Bootstrap`."""
-        return self._table(views.draws(self._analysis))
+        return self._table(intervals.draws(self._regression))
 
     @_public
     def confint(self, level: Level = 0.95, *, side: str = "both", simultaneous: bool = False) -> Any:
@@ -180,7 +191,7 @@ class Fit:
         ['term', 'estimate', 'std_error', 'statistic', 'df', 'p_value', 'critical', 'conf_low', 'conf_high', 'note']
         """
         return self._table(
-            intervals.coefficients(self._analysis, Levels.of(level, side), switch("simultaneous", simultaneous))
+            intervals.coefficients(self._regression, Confidence.of(level, side), switch("simultaneous", simultaneous))
         )
 
     @_public
@@ -214,8 +225,10 @@ class Fit:
         >>> fit.predict({"area": [400, 900], "type": "office"}).shape
         (2, 7)
         """
-        question = Prediction.of(self._analysis, interval, Levels.of(level, side), errors, back_transform, simultaneous)
-        return self._answer(question, NewRows.open(self._analysis, new, keep))
+        question = Prediction.of(
+            self._regression, interval, Confidence.of(level, side), errors, back_transform, simultaneous
+        )
+        return self._answer(question, NewRows.open(self._regression, new, keep))
 
     @_public
     def predict_batches(
@@ -237,8 +250,10 @@ class Fit:
         >>> sum(len(table) for table in fit.predict_batches(rb.example()))
         80
         """
-        question = Prediction.of(self._analysis, interval, Levels.of(level, side), errors, back_transform, simultaneous)
-        rows = NewRows.open(self._analysis, new, keep)
+        question = Prediction.of(
+            self._regression, interval, Confidence.of(level, side), errors, back_transform, simultaneous
+        )
+        rows = NewRows.open(self._regression, new, keep)
         return (self._table(result, rows) for result in rows.answers(question))
 
     @_public
@@ -251,7 +266,9 @@ class Fit:
         (2, 10)
         """
         return self._table(
-            contrasts.contrasts(self._analysis, expressions, Levels.of(level), switch("simultaneous", simultaneous))
+            contrasts.contrasts(
+                self._regression, expressions, Confidence.of(level), switch("simultaneous", simultaneous)
+            )
         )
 
     @_public
@@ -260,10 +277,10 @@ class Fit:
 
         Examples
         --------
-        >>> fit.test("type")["df_terms"][0]
-        2.0
+        >>> fit.test("type")["p_value"][0] < 0.001
+        True
         """
-        return self._table(contrasts.joint_test(self._analysis, terms))
+        return self._table(joint.joint_test(self._regression, terms))
 
     @_public
     def total(
@@ -282,8 +299,8 @@ class Fit:
         >>> fit.total({"area": [400, 900, 650], "type": "office"}).shape
         (1, 7)
         """
-        question = Prediction.of(self._analysis, "both", Levels.of(level, side), errors, back_transform, False)
-        rows = NewRows.open(self._analysis, new, clusters=True)
+        question = Prediction.of(self._regression, "both", Confidence.of(level, side), errors, back_transform, False)
+        rows = NewRows.open(self._regression, new, clusters=True)
         return self._table(totals.total(question, rows), rows)
 
     @_public
@@ -305,8 +322,8 @@ class Fit:
         >>> round(fit.probability(row, above=fit.predict(row)["pred_high"][0])["probability"][0], 6)
         0.025
         """
-        question = Chance.of(self._analysis, errors, back_transform, above, below)
-        rows = NewRows.open(self._analysis, new, clusters=switch("total", total))
+        question = Chance.of(self._regression, errors, back_transform, above, below)
+        rows = NewRows.open(self._regression, new, clusters=switch("total", total))
         return self._table(question.of_total(rows), rows) if total else self._answer(question, rows)
 
     @_public
@@ -337,7 +354,7 @@ class Fit:
         ['estimate', 'conf_low', 'conf_high', 'note']
         """
         return self._table(
-            inverse.calibrate(self._analysis, errors, back_transform, observed, solve_for, at, Levels.of(level))
+            inverse.calibrate(self._regression, errors, back_transform, observed, solve_for, at, Confidence.of(level))
         )
 
     @_public
@@ -361,8 +378,8 @@ class Fit:
         >>> fit.tolerance({"area": 400, "type": "office"}, errors="normal").columns
         ['estimate', 'tol_low', 'tol_high', 'note']
         """
-        question = Tolerance.of(self._analysis, errors, back_transform, content, Levels.of(level, side))
-        return self._answer(question, NewRows.open(self._analysis, new))
+        question = Tolerance.of(self._regression, errors, back_transform, content, Confidence.of(level, side))
+        return self._answer(question, NewRows.open(self._regression, new))
 
     @_public
     def backtest(self, level: Level = 0.95, *, errors: str | Sequence[str] | None = None) -> Any:
@@ -373,7 +390,7 @@ class Fit:
         >>> fit.backtest(errors=["adaptive", "normal"]).shape
         (2, 7)
         """
-        return self._table(backtest.backtest(self._analysis, Levels.of(level), errors))
+        return self._table(backtest.backtest(self._regression, Confidence.of(level), errors))
 
     @_public
     def check(self, *, errors: str | None = None) -> Check:
@@ -384,7 +401,7 @@ class Fit:
         >>> fit.check().reliable
         True
         """
-        return Check.of(Setting(self._analysis, self._analysis.predictive(errors).name))
+        return checked(self._regression, errors)
 
     @_public
     def plot(
@@ -415,9 +432,9 @@ class Fit:
         >>> fit.plot("line", x="area").axes[0].get_ylabel()
         'cost'
         """
-        from regband.present.plots import plot
+        from regband.reporting.figures import plot
 
-        question = Prediction.of(self._analysis, "both", Levels.of(level), errors, back_transform, simultaneous)
+        question = Prediction.of(self._regression, "both", Confidence.of(level), errors, back_transform, simultaneous)
         return plot(question, kind, ax, x=x, at=at, new=new)
 
     @_public
@@ -438,25 +455,41 @@ class Fit:
         >>> fit.report(folder / "costs.html").name
         'costs.html'
         """
-        from regband.present.report import write_report
+        from regband.reporting.report import write_report
 
-        question = Prediction.of(self._analysis, "both", Levels.of(level), errors, back_transform, False)
+        question = Prediction.of(self._regression, "both", Confidence.of(level), errors, back_transform, False)
         return write_report(question, path, new, title)
 
+    @_public
+    def save(self, path: str | Path, *, errors: str | Sequence[str] = ()) -> Path:
+        """Write the model without its rows, as JSON that `load` reads.
+
+        The errors ``"adaptive"`` and ``"normal"`` are always saved. `errors` names others to save as well.
+
+        Examples
+        --------
+        >>> fit.save(folder / "costs.json", errors="student-t").name
+        'costs.json'
+        """
+        from regband import storage
+
+        return storage.save(self._regression, path, errors)
+
     def __str__(self) -> str:
-        return Summary.of(self._analysis, Levels((0.95,))).text()
+        return summarise(self._regression, Confidence((0.95,))).text()
 
     def __repr__(self) -> str:
-        return f"<Fit {self._analysis.regression.design.spec.text!r}, {self.nobs:,} rows, method {self.method!r}>"
+        return f"<Fit {self._regression.estimate.design.spec.text!r}, {self.nobs:,} rows, method {self.method!r}>"
 
     def _repr_html_(self) -> str:
-        return Summary.of(self._analysis, Levels((0.95,))).html()
+        return summarise(self._regression, Confidence((0.95,))).html()
 
     def _answer(self, question: Question, rows: NewRows) -> Any:
         return self._table(rows.answer(question), rows)
 
     def _table(self, result: Result, rows: NewRows | None = None) -> Any:
         """The kind of frame follows the new rows where they are a frame, and otherwise the fitted data."""
-        fitted = self._analysis.regression.source
-        source = rows.source if rows is not None and rows.source.library else fitted
-        return to_frame(result, source.library == "pandas", rows and rows.source.index)
+        pandas = (
+            rows.source.library == "pandas" if rows is not None and rows.source.library else self._regression.pandas
+        )
+        return to_frame(result, pandas, rows and rows.source.index)

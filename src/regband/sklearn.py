@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regband.arrays import Array
-from regband.covariance import Method
 from regband.errors import choose
+from regband.methods import Choice
 from regband.model import fit
 
 
@@ -37,7 +37,7 @@ class IntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     (3, 2)
     """
 
-    def __init__(self, *, method: Method = "robust", errors: str | None = None, fit_intercept: bool = True) -> None:
+    def __init__(self, *, method: Choice = "robust", errors: str | None = None, fit_intercept: bool = True) -> None:
         self.method = method
         self.errors = errors
         self.fit_intercept = fit_intercept

@@ -3,7 +3,7 @@ import pytest
 from support import TABLE, R, column, made_up, matrix, same
 
 import regband as rb
-from regband.covariance import bootstrap
+from regband.covariance.bootstrap import method as bootstrap
 
 DATA = made_up()
 PLANS = [

@@ -39,11 +39,15 @@ def test_the_default_equals_its_definition():
 
 
 @pytest.mark.parametrize("rho", [0, 0.8, 0.97])
-def test_the_rule_for_long_series_is_close_to_the_exact_one(rho, monkeypatch):
-    data = serial(1_100, rho)
-    quick = column(rb.fit("y ~ x + z", data, time="t").confint(), "critical")
-    monkeypatch.setattr(cosines, "EXACT_ROWS", 2_000)
-    np.testing.assert_allclose(quick, column(rb.fit("y ~ x + z", data, time="t").confint(), "critical"), rtol=0.04)
+@pytest.mark.parametrize("rows", [1_001, 2_500])
+@pytest.mark.parametrize("event", [None, (200, 203), (0, 4), (-3, None), (500, 530), (-150, None)], ids=str)
+def test_the_rule_for_long_series_is_within_a_hundredth_of_the_exact_one(event, rows, rho, monkeypatch):
+    data = serial(rows, rho) | {"event": np.zeros(rows)}
+    data["event"][slice(*event or (rows // 2, None))] = 1
+    quick = column(rb.fit("y ~ x + z + event", data, time="t").confint(), "critical")
+    monkeypatch.setattr(cosines, "EXACT_ROWS", 10_000)
+    exact = column(rb.fit("y ~ x + z + event", data, time="t").confint(), "critical")
+    np.testing.assert_allclose(quick, exact, rtol=0.01)
 
 
 def test_rows_are_ordered_by_time_and_months_count_as_even():

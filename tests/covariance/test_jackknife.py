@@ -5,9 +5,8 @@ from scipy import special
 from support import column, covered, jackknife, made_up, matrix, same
 
 import regband as rb
-from regband.covariance import blocks
-from regband.covariance import jackknife as module
-from regband.covariance import rows as by_rows
+from regband.covariance import gather
+from regband.covariance.large import light, squares
 from regband.covariance.student import t_quantile
 
 NEW = {"x": np.array([0.0, 1, -3]), "z": np.array([1.0, 8, 0.2])}
@@ -15,11 +14,11 @@ NEW = {"x": np.array([0.0, 1, -3]), "z": np.array([1.0, 8, 0.2])}
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("rows", "clusters"), [(15, None), (400, None), (80, 4), (80, 30), (300, 7)])
-def test_the_default_equals_its_definition(rows, clusters, weighted):
+def test_the_jackknife_equals_its_definition(rows, clusters, weighted):
     data = made_up(rows, clusters=clusters or 1)
     data["z"][0] = 300  # nearly leverage 1
     root = np.sqrt(data["w"]) if weighted else np.ones(rows)
-    fit = rb.fit("y ~ x + z", data, cluster=clusters and "firm", weights="w" if weighted else None)
+    fit = rb.fit("y ~ x + z", data, cluster=clusters and "firm", weights="w" if weighted else None, method="jackknife")
     expected = jackknife(
         matrix(data) * root[:, None], data["y"] * root, np.r_[np.eye(3), matrix(NEW)], clusters and data["firm"]
     )
@@ -39,20 +38,56 @@ def test_half_widths_on_large_data_are_within_a_thousandth_of_exact(formula, row
     new = pl.DataFrame(data)[np.r_[0:200, np.argsort(data["z"])[-5:]]]
 
     def half_widths():
-        fit = rb.fit(formula, data, cluster=cluster, weights="w")
+        fit = rb.fit(formula, data, cluster=cluster, weights="w", method="jackknife")
         tables = fit.confint([0.95, 0.99]), fit.predict(new, interval="confidence", level=[0.95, 0.99])
         return np.concatenate([table["conf_high"] - table["estimate"] for table in tables])
 
     quick = half_widths()
-    for each in (module, by_rows):
-        monkeypatch.setattr(each, "EXACT_UNITS", 10**9)
+    monkeypatch.setattr(light, "EXACT_UNITS", 10**9)
     np.testing.assert_allclose(quick, half_widths(), rtol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [12, 60, 400])
+def test_the_default_allows_for_heavy_tails(rows):
+    data = made_up(rows)
+    X, y = matrix(data), np.random.default_rng(1).standard_t(2, rows)
+    M = np.eye(rows) - X @ np.linalg.pinv(X)
+    kurtosis = max(np.mean((M @ y) ** 4 / np.diag(M) ** 2) / (y @ M @ y / (rows - 3)) ** 2 - 3, 0)
+    std_error, df, critical = jackknife(X, y, np.eye(3))
+    fewer = np.maximum(df / (1 + kurtosis / 2), np.minimum(df, 2))
+    expected = [std_error, fewer, critical * special.stdtrit(fewer, 0.975) / special.stdtrit(df, 0.975)]
+    table = rb.fit("y ~ x + z", data | {"y": y}).confint()
+    np.testing.assert_allclose(table["std_error", "df", "critical"].to_numpy().T, expected, rtol=1e-7)
+    np.testing.assert_allclose(table["p_value"], 2 * special.stdtr(table["df"], -table["statistic"].abs()))
+
+
+@pytest.mark.parametrize("rows", [1_001, 9_000, 60_000])
+def test_short_cuts_stay_within_a_hundredth_under_very_heavy_tails(rows, monkeypatch):
+    data = made_up(rows) | {"rare": 1.0 * (np.arange(rows) < rows // 15)}
+    data["y"] = np.random.default_rng(0).lognormal(sigma=3, size=rows)
+
+    def half_widths():
+        fit = rb.fit("y ~ x + rare", data)
+        return np.r_[fit.confint()["critical"], fit.contrast("Intercept + rare", "x")["critical"]]
+
+    quick = half_widths()
+    monkeypatch.setattr(light, "EXACT_UNITS", 10**9)
+    np.testing.assert_allclose(quick, half_widths(), rtol=0.01)
+
+
+@pytest.mark.parametrize("cluster", [None, "firm"])
+def test_the_definition_and_its_short_cuts_agree(cluster, monkeypatch):
+    data, tables = made_up(350, clusters=70), []
+    for few in (0, 10**6):
+        monkeypatch.setattr(squares, "FEW_UNITS", few)
+        tables.append(rb.fit("y ~ x + z + g", data, cluster=cluster).confint())
+    same(*tables)
 
 
 def test_clusters_gathered_in_several_passes_give_the_same(monkeypatch):
     data = made_up(3_000, clusters=600)
     whole = rb.fit("y ~ x + z + g", data, cluster="firm").confint()
-    monkeypatch.setattr(blocks, "RESIDENT_VALUES", 5_000)
+    monkeypatch.setattr(gather, "RESIDENT_VALUES", 5_000)
     same(rb.fit("y ~ x + z + g", data, cluster="firm").confint(), whole)
 
 
@@ -120,8 +155,8 @@ def test_interpolated_t_quantiles(probability, fewest):
 
 @pytest.mark.parametrize("kept", [2**24, 2**18])
 def test_hundreds_of_small_levels_get_their_own_few_df(kept, monkeypatch):
-    monkeypatch.setattr(module, "_KEPT_VALUES", kept)
-    fit = rb.fit("y ~ 0 + C(firm)", made_up(4_800) | {"firm": np.arange(4_800) // 16})
+    monkeypatch.setattr(light, "_KEPT_VALUES", kept)
+    fit = rb.fit("y ~ 0 + C(firm)", made_up(4_800) | {"firm": np.arange(4_800) // 16}, method="jackknife")
     critical = special.stdtrit(15, 0.975) * np.sqrt(15 / 16)  # each mean has its own t interval
     np.testing.assert_allclose(fit.confint()["critical"], critical, rtol=1e-5)
     np.testing.assert_allclose(fit.contrast("C(firm)[7]")["critical"], critical, rtol=1e-3)

@@ -1,4 +1,7 @@
 import gc
+import os
+import subprocess
+import sys
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +29,22 @@ def test_fits_in_several_threads_agree_and_leave_blas_as_it_was():
         for table in pool.map(lambda _: rb.fit("y ~ x + g", data).confint(), range(8)):
             same(table, expected)
     assert threadpool_info() == before
+
+
+def test_blas_is_restored_when_the_first_caller_is_not_the_last():
+    script = """
+import threading, numpy, threadpoolctl
+from regband.engine.threads import single_blas
+def threads(): return threadpoolctl.threadpool_info()[0]["num_threads"]
+def other():
+    with single_blas(): entered.set(), left.wait()
+    with threadpoolctl.threadpool_limits(1): print(threads())  # other threads may still set their own limits
+entered, left, before = threading.Event(), threading.Event(), threads()
+with single_blas(): (thread := threading.Thread(target=other)).start(), entered.wait()
+left.set(), thread.join(), print(threads() == before)
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment).split() == [b"1", b"True"]
 
 
 @pytest.mark.parametrize("options", [{"time": "t"}, {"method": rb.Bootstrap(resamples=99)}])

@@ -65,7 +65,7 @@ def test_a_dask_frame(client):
 
 def test_a_worker_killed_in_mid_pass(client, files):
     def arm(mark):
-        from regband.leastsq import solve
+        from regband.fitting import solve
 
         weighted = solve._weighted
 

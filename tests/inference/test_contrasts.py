@@ -58,6 +58,7 @@ def test_a_joint_hypothesis_agrees_with_r_and_ignores_repeats():
 def test_a_joint_test_of_one_term_is_its_t_test_and_needs_enough_clusters():
     fit = rb.fit("y ~ x + z + w + g", made_up(clusters=3), cluster="firm")
     assert fit.test("z")["p_value"][0] == pytest.approx(fit.confint()["p_value"][2])
+    fit = rb.fit("y ~ x + z + w + g", made_up(clusters=3), cluster="firm", method="cr1")
     assert fit.test("x", "z", "w", "g")["p_value"][0] is None
 
 

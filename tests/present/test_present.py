@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from support import made_up
 
 import regband as rb
-from regband.present import report
-from regband.present.plots import KINDS
 from regband.present.words import alike
+from regband.reporting import report
+from regband.reporting.figures import KINDS
 
 DATA = made_up()
 NASTY = "<b>$\\oops{$ & co</b>"

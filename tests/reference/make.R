@@ -56,6 +56,11 @@ out$tests <- list(
 out$durbin_watson <- unname(unlist(dwtest(m, alternative = "two.sided")[c("statistic", "p.value")]))
 out$reset_no_intercept <- resettest(lm(y ~ 0 + x + z, d))$p.value
 out$hypothesis <- unlist(linearHypothesis(m, c("x = 2", "z + u = 0"), vcov. = vcovHC(m, "HC1"))[2, c("F", "Pr(>F)")], use.names = FALSE)
+out$htz <- unlist(Wald_test(m, constrain_zero(c("u", "gb", "gc")), vcov = "CR2", cluster = d$firm, test = "HTZ")[c("Fstat", "df_denom", "p_val")], use.names = FALSE)
+out$type_two <- lapply(c("y ~ g * h + x", "y ~ x * g * h", "y ~ poly(x, 2) * h + z", "y ~ firm * h"), function(f) {
+  a <- head(suppressMessages(Anova(lm(as.formula(f), d), type = 2)), -1)
+  list(formula = f, terms = rownames(a), statistic = a$`F value`, df = a$Df, p_value = a$`Pr(>F)`)
+})
 
 slope <- function(data, rows) {
   m <- lm(y ~ x + z, data[rows, ])

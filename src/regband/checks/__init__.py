@@ -1,10 +1,9 @@
 """Checks of the assumptions, one file each. They explain and advise, and never switch the method."""
 
-from typing import Any
-
 from regband.checks import collinearity, independence, influence, information, linearity, normality, variance
-from regband.checks.base import Assumption, Finding, Setting
-from regband.leastsq.regression import Regression
+from regband.checks.base import Assumption, Setting
+from regband.inference.regression import Regression
+from regband.verdicts import Finding, Verdicts
 
 ASSUMPTIONS: tuple[Assumption, ...] = (
     linearity.ASSUMPTION,
@@ -17,19 +16,25 @@ ASSUMPTIONS: tuple[Assumption, ...] = (
 )
 
 
-def _summaries(regression: Regression) -> tuple[Any, ...]:
-    """All the checks' kernels share one pass."""
-    kernels = [assumption.kernel and assumption.kernel(regression) for assumption in ASSUMPTIONS]
-    return regression.scan(lambda block: tuple(kernel and kernel(block) for kernel in kernels), "Checking")
+def verdicts(regression: Regression, errors: object = None, brief: bool = False) -> Verdicts:
+    """For the intervals in use. They are kept with the regression, and a saved model has only those."""
+    kind, known = regression.kind(errors), regression.verdicts
+    brief = brief and (kind.name, False) not in known and regression.estimate.nobs in normality.SHAPIRO_ROWS
+    if (kind.name, brief) not in known:
+        setting = Setting(regression.with_rows(f"Checking the errors {kind.name!r}"), kind, brief)
+        known[kind.name, brief] = Verdicts(tuple(_findings(setting)), collinearity.inflation_factors(setting.estimate))
+    return known[kind.name, brief]
 
 
-def findings(setting: Setting) -> list[Finding]:
-    if setting.regression.solution.exact:
+def _findings(setting: Setting) -> list[Finding]:
+    if setting.estimate.exact:
         advice = "The fit is exact, so there are no residuals to check."
-        return [Finding(each.name, test, None, advice) for each in ASSUMPTIONS for test in each.tests]
+        return [Finding(each.name, each.departure, test, None, advice) for each in ASSUMPTIONS for test in each.tests]
+    kernels = [each.kernel and each.kernel(setting.estimate) for each in ASSUMPTIONS]
+    summaries = setting.passes.scan(lambda block: tuple(kernel and kernel(block) for kernel in kernels), "Checking")
     return [
-        Finding(each.name, test, *verdict, *numbers)
-        for each, summary in zip(ASSUMPTIONS, setting.regression.once(_summaries))
+        Finding(each.name, each.departure, test, *verdict, *map(float, numbers))
+        for each, summary in zip(ASSUMPTIONS, summaries)
         for verdict, results in [each.judge(setting, summary)]
         for test, numbers in zip(each.tests, results)
     ]

@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regband.covariance.bootstrap import Bootstrap
-from regband.inference.analysis import Analysis
-from regband.leastsq.regression import Fitted, Regression
+from regband.dependence import Dependence
+from regband.fitting.estimate import Estimate
+from regband.fitting.passes import Passes
+from regband.fitting.working import Working
+from regband.inference.regression import Fitted
+from regband.methods import Method
+from regband.predictive import ErrorKind
+from regband.verdicts import OK, TOO_FEW
 
-OK, HANDLED, CAUTION, UNRELIABLE = "ok", "handled", "caution", "unreliable"
-TOO_FEW, NOT_APPLICABLE = "too few to tell", "not applicable"
 MEANS, PREDICTIONS = ("coefficients", "line"), ("predictions",)
 ALARM = 0.01  # several checks run at once, so each must be strict
 FEW_ROWS = 20
-UNSEEN = "No check can see an omitted cause, or a predictor that itself depends on the response (endogeneity)."
 
 Numbers = tuple[float, float]  # a statistic and its p-value
 NO_NUMBERS: Numbers = (np.nan, np.nan)
@@ -27,38 +29,35 @@ class Verdict(NamedTuple):
     affects: tuple[str, ...] = ()
 
 
-class Finding(NamedTuple):
-    assumption: str
-    test: str
-    verdict: str | None
-    advice: str
-    affects: tuple[str, ...] = ()
-    statistic: float = np.nan
-    p_value: float = np.nan
-
-
 @dataclass(frozen=True)
 class Setting:
     """The choices in use, which decide whether a departure does any harm."""
 
-    analysis: Analysis
-    errors: str
+    regression: Fitted
+    errors: ErrorKind
     brief: bool = False  # leave out statistics that no verdict rests on
 
     @property
-    def regression(self) -> Regression:
-        return self.analysis.regression
+    def dependence(self) -> Dependence:
+        return self.regression.dependence
 
     @property
-    def assumes_equal_variance(self) -> bool:
-        method = self.analysis.method
-        return method == "classical" or (isinstance(method, Bootstrap) and method.scheme == "residual")
+    def passes(self) -> Passes:
+        return self.dependence.passes
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.regression.estimate
+
+    @property
+    def method(self) -> Method:
+        return self.regression.method
 
     def quiet(self, what: str, slight: bool = False) -> Verdict:
         """Where no departure matters. On a small sample that is no evidence of its absence."""
-        solution = self.regression.solution
-        if solution.nobs < FEW_ROWS or solution.df_resid < FEW_ROWS / 2:
-            return Verdict(TOO_FEW, f"{solution.nobs} rows are too few to rule out {what}.")
+        estimate = self.estimate
+        if estimate.nobs < FEW_ROWS or estimate.df_resid < FEW_ROWS / 2:
+            return Verdict(TOO_FEW, f"{estimate.nobs} rows are too few to rule out {what}.")
         return Verdict(
             OK, f"There are signs of {what}, but too slight to matter." if slight else f"No clear sign of {what}."
         )
@@ -69,4 +68,4 @@ class Assumption(NamedTuple):
     departure: str  # what its failure is called
     tests: tuple[str, ...]
     judge: Callable[[Setting, Any], tuple[Verdict, Sequence[Numbers]]]  # one verdict, and numbers for each test
-    kernel: Callable[[Regression], Callable[[Fitted], Any]] | None = None  # its part of the shared pass
+    kernel: Callable[[Estimate], Callable[[Working], Any]] | None = None  # its part of the shared pass

@@ -2,20 +2,20 @@
 
 import numpy as np
 
+from regband import verdicts
 from regband.arrays import triangle
-from regband.checks import base
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
 from regband.errors import listing
-from regband.leastsq.regression import Regression
+from regband.fitting.estimate import Estimate
 
 _MATTERS = 10
 
 
-def inflation_factors(regression: Regression) -> dict[str, float]:
+def inflation_factors(estimate: Estimate) -> dict[str, float]:
     """For a term of d columns, GVIF^(1/d), which compares with a plain VIF. Uncentred with no intercept."""
-    design, solution = regression.design, regression.solution
-    start, kept = design.spec.intercept, solution.factor.kept
-    upper, inverse, factors = solution.factor.triangle[start:-1, :-1], solution.whitening[start:, kept], {}
+    design = estimate.design
+    start, kept = design.spec.intercept, estimate.kept
+    upper, inverse, factors = estimate.triangle[start:-1, :-1], estimate.whitening[start:, kept], {}
     for term in design.terms:
         own = (kept >= term.columns.start) & (kept < term.columns.stop)
         if own.any():
@@ -25,24 +25,24 @@ def inflation_factors(regression: Regression) -> dict[str, float]:
 
 
 def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
-    regression = setting.regression
-    factors = inflation_factors(regression)
+    estimate = setting.estimate
+    factors = inflation_factors(estimate)
     numbers = [(max(factors.values()), np.nan) if factors else NO_NUMBERS]
-    if aliased := [regression.design.names[i] for i in regression.solution.factor.dependencies]:
+    if aliased := [estimate.design.names[i] for i in estimate.aliases]:
         advice = (
             f"{listing(aliased)} cannot be told from the other terms, whose coefficients absorb the effect. "
             "Remove or merge terms."
         )
-        return Verdict(base.CAUTION, advice, ("coefficients",)), numbers
+        return Verdict(verdicts.CAUTION, advice, ("coefficients",)), numbers
     if len(factors) < 2:
-        return Verdict(base.NOT_APPLICABLE, "There are no two terms to confuse."), numbers
+        return Verdict(verdicts.NOT_APPLICABLE, "There are no two terms to confuse."), numbers
     if high := [f"{name} (VIF {factor:.3g})" for name, factor in factors.items() if factor > _MATTERS]:
         advice = (
             f"The effects of {listing(high, 4)} are hard to separate. Their intervals are valid but wide, and "
             "predictions do not suffer. Drop or combine such terms, or use center() in powers and interactions."
         )
-        return Verdict(base.CAUTION, advice, ("coefficients",)), numbers
-    return Verdict(base.OK, "The terms can be told apart."), numbers
+        return Verdict(verdicts.CAUTION, advice, ("coefficients",)), numbers
+    return Verdict(verdicts.OK, "The terms can be told apart."), numbers
 
 
 ASSUMPTION = Assumption("collinearity", "collinear terms", ("vif",), _judge)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
+from regband import verdicts
 from regband.arrays import Array, column_dots
 from regband.checks import base
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
-from regband.leastsq.regression import Fitted
-from regband.leastsq.series import series
+from regband.fitting.working import Working
 
 _MATTERS = 0.1  # this autocorrelation understates a variance by a fifth
 _NEAR_UNIT_ROOT = 0.96
@@ -25,7 +25,7 @@ class _Lagged:
     last: Array
 
     @classmethod
-    def of(cls, block: Fitted) -> "_Lagged":
+    def of(cls, block: Working) -> "_Lagged":
         both = block.augmented
         itself = column_dots(block.q[:, 1:], block.q[:, :-1]).sum()
         return cls(both[:, 1:] @ both[-1, :-1], itself, both[:, 0].copy(), both[:, -1].copy())
@@ -37,12 +37,10 @@ class _Lagged:
 
 
 def _judge(setting: Setting, lagged: _Lagged) -> tuple[Verdict, list[Numbers]]:
-    regression, method = setting.regression, setting.analysis.name
-    spec, solution = regression.design.spec, regression.solution
-    timed = spec.time is not None and spec.cluster is None
-    if timed:
-        lagged = _Lagged.of(regression.once(series).rows)
-    squares, count, df = solution.residual_squares, solution.nobs, solution.df_resid
+    estimate, series = setting.estimate, setting.dependence.series
+    if series:
+        lagged = _Lagged.of(series.rows)
+    squares, count, df = estimate.residual_squares, estimate.nobs, estimate.df_resid
     correlation, explained = lagged.with_residual[-1] / squares, lagged.with_residual[:-1]
     unexplained = 1 - (lagged.last[-1] ** 2 + explained @ explained) / squares
     if df < 2 or unexplained < 1e-12:
@@ -55,22 +53,24 @@ def _judge(setting: Setting, lagged: _Lagged) -> tuple[Verdict, list[Numbers]]:
     numbers = [(godfrey, chdtrc(1, godfrey)), (watson, 2 * ndtr(-abs(watson - expected) * np.sqrt(count + 2) / 2))]
     found = f"Neighbouring errors are correlated ({correlation:.2f})"
     if not (numbers[0][1] < base.ALARM and abs(correlation) > _MATTERS):
-        verdict = setting.quiet(f"dependence in {'time' if timed else 'row'} order", slight=numbers[0][1] < base.ALARM)
-    elif spec.cluster:
-        verdict = Verdict(base.HANDLED, f"{found} in row order. The method allows for any dependence within a cluster.")
-    elif not timed:
+        verdict = setting.quiet(f"dependence in {'time' if series else 'row'} order", slight=numbers[0][1] < base.ALARM)
+    elif not series and setting.dependence.argument:
+        verdict = Verdict(
+            verdicts.HANDLED, f"{found} in row order. The method allows for any dependence within a cluster."
+        )
+    elif not series:
         advice = f"{found} in row order. If that is time, declare it with time=; if rows come in groups, with cluster=."
-        verdict = Verdict(base.CAUTION, f"{advice} If they are merely sorted, ignore this.", base.MEANS)
-    elif regression.once(series).correlation > _NEAR_UNIT_ROOT and count * (1 - correlation) < 25:
+        verdict = Verdict(verdicts.CAUTION, f"{advice} If they are merely sorted, ignore this.", base.MEANS)
+    elif series.correlation > _NEAR_UNIT_ROOT and count * (1 - correlation) < 25:
         advice = (
             f"{found}, so strongly that the series may never return to the line. Model the changes, not the levels."
         )
-        verdict = Verdict(base.UNRELIABLE, advice, base.MEANS + base.PREDICTIONS)
-    elif method != "robust" and correlation > 0.3:
-        word = base.UNRELIABLE if method == "newey-west" else base.CAUTION
+        verdict = Verdict(verdicts.UNRELIABLE, advice, base.MEANS + base.PREDICTIONS)
+    elif not setting.method.few_units and correlation > 0.3:
+        word = verdicts.CAUTION if setting.method.resamples else verdicts.UNRELIABLE
         verdict = Verdict(word, f'{found}, more than this method allows for. Use method="robust".', base.MEANS)
     else:
-        verdict = Verdict(base.HANDLED, f"{found}, and the method allows for that.")
+        verdict = Verdict(verdicts.HANDLED, f"{found}, and the method allows for that.")
     return verdict, numbers
 
 
@@ -79,5 +79,5 @@ ASSUMPTION = Assumption(
     "dependence between rows",
     ("breusch-godfrey", "durbin-watson"),
     _judge,
-    lambda regression: _Lagged.of,
+    lambda estimate: _Lagged.of,
 )

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr
 
+from regband import verdicts
 from regband.arrays import Array
 from regband.checks import base
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
-from regband.covariance.jackknife import inflation
+from regband.covariance.sandwich import inflation
 from regband.errors import listing
-from regband.leastsq.regression import Fitted, Regression
+from regband.fitting.estimate import Estimate
+from regband.fitting.working import Working
 
 _NAMED = 5
 _STEERS = 0.5  # this Cook's distance moves the coefficients about to the edge of their 20% to 50% region
@@ -22,7 +24,7 @@ class _Top:
     rows: list[tuple[float, str]]
 
     @classmethod
-    def of(cls, values: Array, block: Fitted) -> "_Top":
+    def of(cls, values: Array, block: Working) -> "_Top":
         largest = np.argpartition(values, -_NAMED)[-_NAMED:] if len(values) > _NAMED else range(len(values))
         return cls([]) + cls([(values[row], block.rows.place.name(row)) for row in largest])
 
@@ -30,10 +32,10 @@ class _Top:
         return _Top(sorted(self.rows + other.rows, reverse=True)[:_NAMED])
 
 
-def _kernel(regression: Regression) -> Callable[[Fitted], tuple[_Top, _Top]]:
-    variance, rank = regression.solution.variance, regression.solution.rank
+def _kernel(estimate: Estimate) -> Callable[[Working], tuple[_Top, _Top]]:
+    variance, rank = estimate.variance, estimate.rank
 
-    def kernel(block: Fitted) -> tuple[_Top, _Top]:
+    def kernel(block: Working) -> tuple[_Top, _Top]:
         factor = inflation(block.leverage, 1)
         squares = block.residuals**2 * factor / variance
         return _Top.of(squares, block), _Top.of(squares * factor * block.leverage / rank, block)
@@ -42,26 +44,28 @@ def _kernel(regression: Regression) -> Callable[[Fitted], tuple[_Top, _Top]]:
 
 
 def _judge(setting: Setting, tops: tuple[_Top, _Top]) -> tuple[Verdict, list[Numbers]]:
-    (outliers, steering), solution = tops, setting.regression.solution
-    df = solution.df_resid
+    (outliers, steering), estimate = tops, setting.estimate
+    df = estimate.df_resid
     if df < 2:
         return setting.quiet("outliers"), [NO_NUMBERS] * 2
     squares = np.array([value for value, _ in outliers.rows])
     studentized = np.sqrt(squares * (df - 1) / np.maximum(df - squares, 1e-12))
-    p_values = np.minimum(2 * solution.nobs * stdtr(df - 1, -studentized), 1)  # Bonferroni's bound for the largest
+    p_values = np.minimum(2 * estimate.nobs * stdtr(df - 1, -studentized), 1)  # Bonferroni's bound for the largest
     far = [name for (_, name), p_value in zip(outliers.rows, p_values) if p_value < base.ALARM]
     strong = [name for distance, name in steering.rows if distance > _STEERS]
     distance = steering.rows[0][0]
     found = f"The fit leans on {listing(strong)} (Cook's distance up to {distance:.2g}). Check the values there."
-    if distance > 1 and set(strong) & set(far) and setting.analysis.name in ("classical", "hc0", "hc1", "cr1"):
-        verdict = Verdict(base.UNRELIABLE, f'{found} If they are right, use method="robust".', base.MEANS)
-    elif strong and (solution.nobs >= base.FEW_ROWS or far):
-        allowed = " The intervals already allow for such rows." * (setting.analysis.name == "robust")
-        verdict = Verdict(base.CAUTION, found + allowed, base.MEANS)
+    if distance > 1 and set(strong) & set(far) and not setting.method.leverage:
+        verdict = Verdict(verdicts.UNRELIABLE, f'{found} If they are right, use method="robust".', base.MEANS)
+    elif strong and (estimate.nobs >= base.FEW_ROWS or far):
+        allowed = " The intervals already allow for such rows." * setting.method.few_units
+        verdict = Verdict(verdicts.CAUTION, found + allowed, base.MEANS)
     elif far:
         advice = f"Far from the line, though not steering it: {listing(far)}. Check the values there."
         verdict = (
-            Verdict(base.CAUTION, advice, base.PREDICTIONS) if squares[0] > 0.05 * df else Verdict(base.OK, advice)
+            Verdict(verdicts.CAUTION, advice, base.PREDICTIONS)
+            if squares[0] > 0.05 * df
+            else Verdict(verdicts.OK, advice)
         )
     else:
         verdict = setting.quiet("a row that stands out or steers the fit")

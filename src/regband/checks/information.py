@@ -5,36 +5,36 @@ It counts the rows, clusters or stretches of time that really inform a coefficie
 
 import numpy as np
 
+from regband import verdicts
 from regband.checks import base
 from regband.checks.base import Assumption, Numbers, Setting, Verdict
-from regband.covariance import default
 
 _FEW, _ENOUGH = 4, 15
 _TOO_NARROW = 0.8  # of the default's width, at which a 95% interval covers about 88%
 
 
 def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
-    regression, analysis = setting.regression, setting.analysis
-    kept, spec = regression.solution.factor.kept, regression.design.spec
-    directions = regression.coefficient_directions
-    reference = default(regression).coefficients(directions).student
+    kept, units, reference = (
+        setting.estimate.kept,
+        setting.dependence.units,
+        setting.dependence.coefficients.sampling.student,
+    )
     weakest = kept[np.argmin(reference.df[kept])]
-    df, name = reference.df[weakest], regression.design.names[weakest]
-    units = "clusters" if spec.cluster else "stretches of time" if spec.time else "rows"
+    df, name = reference.df[weakest], setting.estimate.design.names[weakest]
     found = f"The estimate of {name} rests on the equivalent of about {df + 1:,.0f} {units}"
-    own = analysis.covariance.coefficients(directions).student
+    own = setting.regression.coefficients.sampling.student
     narrow = (own.offset(0.975) < _TOO_NARROW * reference.offset(0.975)) & (reference.df < _ENOUGH)
-    if analysis.name != "classical" and narrow.any():
-        verdict = Verdict(base.UNRELIABLE, f'{found}, too few for this method. Use method="robust".', base.MEANS)
-    elif regression.solution.nobs < base.FEW_ROWS:
-        verdict = Verdict(base.TOO_FEW, f"{found}, so the intervals lean on the errors being roughly normal.")
+    if not setting.method.textbook and narrow.any():
+        verdict = Verdict(verdicts.UNRELIABLE, f'{found}, too few for this method. Use method="robust".', base.MEANS)
+    elif setting.estimate.nobs < base.FEW_ROWS:
+        verdict = Verdict(verdicts.TOO_FEW, f"{found}, so the intervals lean on the errors being roughly normal.")
     elif df < _FEW:
-        allowed = "The interval is widened for that, but" if analysis.name == "robust" else "The interval"
+        allowed = "The interval is widened for that, but" if setting.method.few_units else "The interval"
         verdict = Verdict(
-            base.CAUTION, f"{found}. {allowed} leans on roughly normal errors. More {units} would help.", base.MEANS
+            verdicts.CAUTION, f"{found}. {allowed} leans on roughly normal errors. More {units} would help.", base.MEANS
         )
     else:
-        verdict = Verdict(base.OK, f"{found}, and the others on at least as many.")
+        verdict = Verdict(verdicts.OK, f"{found}, and the others on at least as many.")
     return verdict, [(df, np.nan)]
 
 

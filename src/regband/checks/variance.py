@@ -9,20 +9,21 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import chdtrc
 
+from regband import verdicts
 from regband.arrays import Array, gram
 from regband.checks import base
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
-from regband.covariance.jackknife import inflation
-from regband.leastsq.regression import Fitted, Regression
+from regband.covariance.sandwich import inflation
+from regband.fitting.estimate import Estimate
+from regband.fitting.working import Working
 
 _MATTERS = 0.15  # the variation of the variance over the rows, relative to its mean
 
 
-def _kernel(regression: Regression) -> Callable[[Fitted], tuple[Array, Array]]:
-    solution = regression.solution
-    variance, spread = solution.variance, np.sqrt(solution.total_squares / solution.total_weight)
+def _kernel(estimate: Estimate) -> Callable[[Working], tuple[Array, Array]]:
+    variance, spread = estimate.variance, np.sqrt(estimate.total_squares / estimate.total_weight)
 
-    def kernel(block: Fitted) -> tuple[Array, Array]:
+    def kernel(block: Working) -> tuple[Array, Array]:
         ones, squares, fitted = np.ones(len(block)), block.residuals**2 / variance, block.fitted / spread
         terms = block.q if block.root_weights is None else block.q / block.root_weights
         short = [ones, block.leverage, fitted, fitted**2, squares * inflation(block.leverage, 1)]
@@ -49,17 +50,17 @@ def _judge(setting: Setting, products: tuple[Array, Array]) -> tuple[Verdict, li
     tests = [_test(each) for each in products]
     numbers = [test for test, _ in tests]
     if np.isnan(numbers).all():
-        return Verdict(base.NOT_APPLICABLE, "There is no predictor for the variance to follow."), numbers
+        return Verdict(verdicts.NOT_APPLICABLE, "There is no predictor for the variance to follow."), numbers
     sizes = [size for (_, p_value), size in tests if p_value < base.ALARM]
     if max(sizes, default=0) < _MATTERS:
         return setting.quiet("unequal variance", slight=bool(sizes)), numbers
-    means, predictions = setting.assumes_equal_variance, setting.errors != "adaptive"
+    means, predictions = not setting.method.unequal_variance, not setting.errors.adapts
     if not (means or predictions):
-        return Verdict(base.HANDLED, "The variance is unequal, and the intervals in use allow for that."), numbers
+        return Verdict(verdicts.HANDLED, "The variance is unequal, and the intervals in use allow for that."), numbers
     # The default method brings the default errors with it.
-    fixes = ['method="robust"'] * means + ['errors="adaptive"'] * (predictions and setting.analysis.name != "classical")
+    fixes = ['method="robust"'] * means + ['errors="adaptive"'] * (predictions and not setting.method.textbook)
     advice = f"The variance is unequal, and these intervals assume that it is not. Use {' and '.join(fixes)}."
-    return Verdict(base.UNRELIABLE, advice, base.MEANS * means + base.PREDICTIONS * predictions), numbers
+    return Verdict(verdicts.UNRELIABLE, advice, base.MEANS * means + base.PREDICTIONS * predictions), numbers
 
 
 ASSUMPTION = Assumption("constant variance", "unequal variance", ("breusch-pagan", "white"), _judge, _kernel)

@@ -64,7 +64,12 @@ def about(version: Annotated[bool, Option("--version", callback=_version, help="
     """Intervals for linear regression that cover what they claim."""
 
 
-@command(_DATA, f"{_DATA} --method classical --format csv", "stores.csv 'sales ~ promotion' --cluster store")
+@command(
+    _DATA,
+    f"{_DATA} --save costs.json",
+    f"{_DATA} --method classical --format csv",
+    "stores.csv 'sales ~ promotion' --cluster store",
+)
 def fit(
     model: Model,
     out: Output,
@@ -72,22 +77,30 @@ def fit(
     side: Side = "both",
     simultaneous: Simultaneous = False,
     check: Annotated[bool, Option(help="End the text with a short verdict, which reads the data again.")] = True,
+    save: Annotated[str | None, text("Save the model, without its rows, as JSON.", "FILE")] = None,
+    errors: Annotated[
+        list[str] | None, text("For --save: an error model to keep beside adaptive and normal.", "NAME")
+    ] = None,
 ) -> None:
     """Intervals for the coefficients."""
-    from regband.inference.levels import Levels
-    from regband.present.summary import Summary
+    from regband.inference.confidence import Confidence
+    from regband.reporting.summary import summarise
 
-    wanted = Levels.of(levels(level), side)
+    wanted = Confidence.of(levels(level), side)
+    if errors and save is None:
+        raise RegbandError("The coefficients do not depend on --errors. Here it needs --save.")
     with _start(model, out) as session:
+        if save is not None:
+            session.save(save, errors or [])
         if session.format == "text":
             session.write(
-                [Summary.of(session.analysis, wanted, simultaneous, check).text(for_shell, notes=False), "\n"]
+                [summarise(session.regression, wanted, simultaneous, check).text(for_shell, notes=False), "\n"]
             )
         else:
             session.show([session.fit.confint(levels(level), side=side, simultaneous=simultaneous)])
 
 
-@command(f"{_DATA} --at area=600 --at type=office", f"{_DATA} --new planned.csv --keep name -o predictions.csv")
+@command(f"{_DATA} --at area=600 --at type=office", "costs.json --new planned.csv --keep name -o predictions.csv")
 def predict(
     model: Model,
     rows: New,
@@ -104,19 +117,17 @@ def predict(
 
     Without --new or --at, it predicts the rows used in the fit.
     """
-    from regband.cli.units import in_both_units
-    from regband.inference.levels import Levels
+    from regband.cli.scales import on_both_scales
+    from regband.inference.confidence import Confidence
     from regband.inference.prediction import Prediction
 
-    wanted = Levels.of(levels(level), side)
+    wanted = Confidence.of(levels(level), side)
     with _start(model, out, rows) as session:
-        question = Prediction.of(session.analysis, interval, wanted, errors, back_transform, simultaneous)
+        question = Prediction.of(session.regression, interval, wanted, errors, back_transform, simultaneous)
         new = session.rows(keep or (), required=False)
-        tables = in_both_units(question, new) if session.format == "text" else session.answers(question, new)
-        remark = (
-            f"Method: {session.fit.method}." + f" Errors: {question.predictive.name}." * question.about_actual_values
-        )
-        session.show(tables, levels(level), after=f"{remark} {session.units(back_transform, beside=True)}")
+        tables = on_both_scales(question, new) if session.format == "text" else session.answers(question, new)
+        remark = f"Method: {session.fit.method}." + f" Errors: {question.kind.name}." * question.about_actual_values
+        session.show(tables, levels(level), after=f"{remark} {session.scale(back_transform, beside=True)}")
 
 
 @command(_DATA, f"{_DATA} --method classical --strict")
@@ -143,11 +154,14 @@ def check(
 def contrast(
     model: Model,
     out: Output,
-    contrasts: Annotated[list[str], Argument(metavar="CONTRAST...", help="A combination of terms, or a ratio of two.")],
+    contrasts: Annotated[
+        list[str] | None, Argument(metavar="CONTRAST...", help="A combination of terms, or a ratio of two.")
+    ] = None,
     level: Level = None,
     simultaneous: Simultaneous = False,
 ) -> None:
     """Intervals for differences, sums and ratios of coefficients."""
+    model, contrasts = model.before(contrasts)
     with _start(model, out) as session:
         session.show(
             [session.fit.contrast(*contrasts, level=levels(level), simultaneous=simultaneous)],
@@ -160,9 +174,10 @@ def contrast(
 def test(
     model: Model,
     out: Output,
-    terms: Annotated[list[str], Argument(metavar="TERM...", help="A term, a category or a contrast.")],
+    terms: Annotated[list[str] | None, Argument(metavar="TERM...", help="A term, a category or a contrast.")] = None,
 ) -> None:
     """A joint test that some terms are all 0."""
+    model, terms = model.before(terms)
     with _start(model, out) as session:
         session.show([session.fit.test(*terms)])
 
@@ -183,7 +198,7 @@ def total(
             session.rows(clusters=True), levels(level), side=side, errors=errors, back_transform=back_transform
         )
         bounds = {"conf": "interval for the average total", "pred": "interval for the actual total"}
-        session.show([table], levels(level), bounds, session.units(back_transform))
+        session.show([table], levels(level), bounds, session.scale(back_transform))
 
 
 @command(f"{_DATA} --at area=600 --at type=office --above 1600", f"{_DATA} --new planned.csv --total --below 9000")
@@ -209,16 +224,18 @@ def probability(
         tables = (
             [session.fit.probability(new, total=True, **options)]
             if total
-            else session.answers(Chance.of(session.analysis, **options), new)
+            else session.answers(Chance.of(session.regression, **options), new)
         )
-        session.show(tables, after=session.units(back_transform))
+        session.show(tables, after=session.scale(back_transform))
 
 
 @command("assay.csv 'signal ~ dose' 0.82", "assay.csv 'signal ~ dose' 0.82 0.80 0.83", f"{_DATA} 1500 --at type=office")
 def inverse(
     model: Model,
     out: Output,
-    observed: Annotated[list[float], Argument(metavar="OBSERVED...", help="A reading, or replicates of one unknown.")],
+    observed: Annotated[
+        list[str] | None, Argument(metavar="OBSERVED...", help="A reading, or replicates of one unknown.")
+    ] = None,
     solve_for: Annotated[str | None, text("The predictor to find.", "COLUMN")] = None,
     at: At = None,
     level: Level = None,
@@ -226,6 +243,7 @@ def inverse(
     back_transform: BackTransform = False,
 ) -> None:
     """Calibration: the predictor value behind an observed response."""
+    model, observed = model.before(observed)
     with _start(model, out) as session:
         table = session.fit.inverse(
             observed,
@@ -251,14 +269,14 @@ def tolerance(
     keep: Keep = None,
 ) -> None:
     """Limits that hold a stated share of cases, with stated confidence."""
-    from regband.inference.levels import Levels
+    from regband.inference.confidence import Confidence
     from regband.inference.tolerance import Tolerance
 
     with _start(model, out, rows) as session:
-        question = Tolerance.of(session.analysis, errors, back_transform, content, Levels.of(levels(level), side))
+        question = Tolerance.of(session.regression, errors, back_transform, content, Confidence.of(levels(level), side))
         remark = (
             f"With the stated confidence, the limits hold {percent(content)} of such cases. "
-            f"{session.units(back_transform)}"
+            f"{session.scale(back_transform)}"
         )
         session.show(session.answers(question, session.rows(keep or ())), levels(level), after=remark)
 
@@ -285,7 +303,9 @@ def draws(model: Model, out: Output) -> None:
     """The coefficients of each bootstrap resample."""
     from dataclasses import replace
 
-    with _start(replace(model, method="bootstrap") if model.method == "robust" else model, out) as session:
+    with _start(
+        replace(model, method="bootstrap") if model.method == Model.method and model.formula else model, out
+    ) as session:
         session.show([session.fit.draws()])
 
 
@@ -309,8 +329,8 @@ def plot(
 ) -> None:
     """Draw the coefficients, the bands or the residuals."""
     from regband.present.output import written
-    from regband.present.plots import KINDS
     from regband.present.plots.canvas import image
+    from regband.reporting.figures import KINDS
 
     ending = choose("the output's ending", output.rpartition(".")[2].lower(), ("png", "svg", "pdf"))
     choose("--kind", kind, KINDS)

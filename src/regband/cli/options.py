@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -37,13 +37,19 @@ class Model:
         str,
         Argument(
             metavar="DATA",
-            help="A CSV, Excel, Parquet, Arrow or JSON Lines file, a quoted glob, or - for standard input.",
+            help="A table in a file, a quoted glob, or - for standard input. Or a saved model, with no FORMULA.",
         ),
     ]
-    formula: Annotated[str, Argument(metavar="FORMULA", help="In R's notation, in quotes: 'cost ~ area + type'.")]
+    formula: Annotated[
+        str | None, Argument(metavar="FORMULA", help="In R's notation, in quotes: 'cost ~ area + type'.")
+    ] = None
     method: Annotated[
         str,
-        text("robust, classical (as R's lm), hc0 to hc3, cr1, cr2, newey-west or bootstrap [default: robust].", "NAME"),
+        text(
+            "robust, classical (as R's lm), jackknife, hc0 to hc3, cr1, cr2, newey-west or bootstrap "
+            "[default: robust].",
+            "NAME",
+        ),
     ] = "robust"
     weights: Annotated[str | None, text("The column of inverse variances.", "COLUMN")] = None
     cluster: Annotated[str | None, text("The column that groups related rows.", "COLUMN")] = None
@@ -67,6 +73,12 @@ class Model:
     scheduler: Annotated[
         str | None, text("The address of a Dask scheduler, whose workers read the files.", "ADDRESS")
     ] = None
+
+    def before(self, words: list[str] | None) -> tuple["Model", list[str]]:
+        """For a command with arguments of its own. After a saved model, the first stands where a formula would."""
+        if self.formula is None or "~" in self.formula:
+            return self, words or []
+        return replace(self, formula=None), [self.formula, *(words or [])]
 
 
 @dataclass(frozen=True)

@@ -4,32 +4,34 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from regband.cli.options import Model, New, Output, pairs
 from regband.cli.streams import ClosedPipe, complain, for_shell
-from regband.covariance import Method
-from regband.covariance.bootstrap import Bootstrap
+from regband.covariance.bootstrap.method import Bootstrap
 from regband.covariance.newey_west import NeweyWest
 from regband.data.files import expand
 from regband.data.options import File
 from regband.engine.threads import single_blas
 from regband.errors import RegbandError, choose, quote
-from regband.inference.analysis import Analysis
+from regband.formula.specification import Formula
 from regband.inference.new import NewRows, Question
 from regband.inference.original import can_undo
-from regband.model import Fit, fit
+from regband.inference.regression import Regression, regress
+from regband.methods import Choice
+from regband.model import Fit
 from regband.present.frames import to_polars
 from regband.present.grids import ROW, Headings, grid
 from regband.present.output import as_csv, as_json, output_path, written
 from regband.present.verdicts import wrapped
 from regband.present.words import plain
 
+_READING = ("decimal", "dates", "missing", "separator", "encoding")  # they apply to the new rows too
 
-def _method(model: Model) -> Method:
+
+def _method(model: Model) -> Choice:
     settings = {
         "scheme": model.scheme,
         "interval": model.bootstrap_interval,
@@ -42,6 +44,25 @@ def _method(model: Model) -> Method:
     if model.lags is not None and model.method != "newey-west":
         raise RegbandError("--lags needs --method newey-west.")
     return Bootstrap(**given) if given else NeweyWest(model.lags) if model.lags is not None else model.method
+
+
+def _fit(model: Model, reading: dict[str, Any], client: Any) -> Regression:
+    assert model.formula is not None
+    file = File(model.data, sheet=model.sheet, footer=model.footer, **reading)
+    return regress(Formula(model.formula, model.weights, model.cluster, model.time), file, _method(model), client)
+
+
+def _load(model: Model) -> Regression:
+    from regband import storage
+
+    saved = storage.load(model.data)
+    for name, value in vars(model).items():
+        if name not in ("data", *_READING) and value != getattr(Model, name):
+            raise RegbandError(
+                f"--{name.replace('_', '-')} belongs to the fit, and a saved model is fitted already. "
+                "Leave it out, or give the data and the formula."
+            )
+    return saved
 
 
 @contextmanager
@@ -80,21 +101,18 @@ class Session:
             raise RegbandError("--new-sheet needs --new.")
         if model.data == new.new == "-":
             raise RegbandError("Standard input can be read only once. Give the data or the new rows as a file.")
-        file = File(
-            model.data, sheet=model.sheet, decimal=model.decimal, dates=model.dates, missing=model.missing or (),
-            separator=model.separator, encoding=model.encoding, footer=model.footer,
-        )  # fmt: skip
-        self.new: Any = (
-            pairs(new.at) or None if new.new is None else replace(file, path=new.new, sheet=new.new_sheet, footer=None)
-        )
-        inputs = [path for pattern in (model.data, new.new) if pattern is not None for path in expand(pattern)]
-        self.target: Path | None = None if output.output in (None, "-") else output_path(output.output, inputs)
+        reading: dict[str, Any] = {name: value for name in _READING if (value := getattr(model, name)) is not None}
+        self.inputs = [path for pattern in (model.data, new.new) if pattern is not None for path in expand(pattern)]
+        self.target = None if output.output in (None, "-") else output_path(output.output, self.inputs)
         self.ending = self.target.suffix.lower().lstrip(".") if self.target else ""
         self._format = output.format and choose("--format", output.format, ("text", "csv", "json"))
-        parts = {"weights": model.weights, "cluster": model.cluster, "time": model.time}
-        self.fit: Fit = fit(model.formula, file, method=_method(model), client=client, **parts)
-        self.analysis: Analysis = self.fit._analysis
-        spec = self.analysis.regression.design.spec
+        self.new: Any = pairs(new.at) or None
+        self.regression = _load(model) if model.formula is None else _fit(model, reading, client)
+        self.fit = Fit(self.regression)
+        if new.new is not None:
+            file = self.regression.file or File(new.new)
+            self.new = replace(file, path=new.new, sheet=new.new_sheet, footer=None, **reading)
+        spec = self.regression.estimate.design.spec
         for name in pairs(new.at):
             choose("--at", name, [use.name for use in (*spec.predictors, spec.weights, spec.cluster, spec.time) if use])
         for note in self.fit.notes:
@@ -110,20 +128,26 @@ class Session:
         if self.new is None and required:
             raise RegbandError("Give the new rows with --new FILE, or one row with --at NAME=VALUE.")
         rows = NewRows.open(
-            self.analysis, self.new, list(keep), clusters=clusters, echo=self.format == "text" and not clusters
+            self.regression, self.new, list(keep), clusters=clusters, echo=self.format == "text" and not clusters
         )
         for note in () if rows.fitted or isinstance(self.new, dict) else rows.source.notes:
             complain(f"Note: {note}")
         return rows
 
-    def units(self, back_transform: bool, beside: bool = False) -> str:
+    def scale(self, back_transform: bool, beside: bool = False) -> str:
         """A remark on the scale of the values, where the response is transformed."""
-        spec = self.analysis.regression.design.spec
+        spec = self.regression.estimate.design.spec
         if not can_undo(spec):
             return ""
         if back_transform or beside:
             return f"In units of {spec.response.node.children[0].text}, the estimate and the average are the mean."
         return f"Values are of {spec.response.name}. For the original units, add --back-transform."
+
+    def save(self, path: str, errors: list[str]) -> None:
+        target = output_path(path, self.inputs)
+        if self.target is not None and target.resolve() == self.target.resolve():
+            raise RegbandError("--save and --output name the same file, so one would be lost.")
+        self.fit.save(target, errors=errors)
 
     def answers(self, question: Question, rows: NewRows) -> Iterator[pl.DataFrame]:
         return map(to_polars, rows.answers(question))

@@ -1,13 +1,21 @@
 """What every method provides, and the version of it for methods with a t distribution."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import fdtrc, fdtri, stdtr
 
-from regband.arrays import Array, quadratic
+from regband.arrays import Array, Flags, column_dots, gram, quadratic
 from regband.covariance.student import t_quantile
+from regband.fitting.estimate import Estimate
+
+Along = Callable[[Array], Array]  # evaluates a quadratic form along some directions
+
+
+def each(directions: Array) -> Along:
+    return lambda form: quadratic(form, directions)
 
 
 class Sampling(Protocol):
@@ -23,17 +31,21 @@ class Sampling(Protocol):
     def offset(self, probability: float) -> Array:
         """The distance from each estimate to the bound that the truth is below with this probability."""
 
+    def statistic(self, estimate: Array) -> Array: ...
+
     def tails(self, estimate: Array) -> tuple[Array, Array]:
         """The one-sided p-values against 'above 0' and against 'below 0'."""
 
 
 @dataclass(frozen=True)
 class Student:
+    """estimate·√bias / std_error follows Student's t."""
+
     std_error: Array
     df: Any  # one number, or one for each contrast
     bias: Any = 1.0  # the variance estimate's expectation over the true variance
-    pooled: Array | None = None  # contrasts that lean on one row or cluster alone
-    _criticals: dict[float, Any] = field(default_factory=dict)
+    pooled: Flags | None = None  # contrasts that lean on one row or cluster alone
+    _criticals: dict[float, Any] = field(default_factory=dict, init=False)
 
     @property
     def student(self) -> "Student":
@@ -49,33 +61,50 @@ class Student:
         result: Array = self.critical(probability) * self.std_error
         return result
 
+    def statistic(self, estimate: Array) -> Array:
+        result: Array = estimate * np.sqrt(self.bias) / np.where(self.std_error > 0, self.std_error, np.nan)
+        return result
+
     def tails(self, estimate: Array) -> tuple[Array, Array]:
-        statistic = estimate * np.sqrt(self.bias) / np.where(self.std_error > 0, self.std_error, np.nan)
+        statistic = self.statistic(estimate)
         return stdtr(self.df, -statistic), stdtr(self.df, statistic)
 
 
-class Joint(Protocol):
-    """The distribution of the Wald statistic of several contrasts, over their number."""
+class Joint(NamedTuple):
+    """An F test. Its p-value is the upper tail of F(df_terms, df) at the statistic."""
 
-    @property
-    def df(self) -> float: ...
-
-    def quantile(self, level: float) -> float: ...
-
-    def tail(self, statistic: float) -> float: ...
-
-
-@dataclass(frozen=True)
-class ScaledF:
-    count: int
+    statistic: float
+    df_terms: float
     df: float
-    scale: float = 1.0
+    p_value: float
 
-    def quantile(self, level: float) -> float:
-        return float(self.scale * fdtri(self.count, self.df, level))
+    @classmethod
+    def of(cls, statistic: float, df_terms: float, df: float) -> "Joint":
+        return cls(statistic, df_terms, df, float(fdtrc(df_terms, df, statistic)))
 
-    def tail(self, statistic: float) -> float:
-        return float(fdtrc(self.count, self.df, statistic / self.scale))
+
+NO_TEST = Joint(np.nan, np.nan, np.nan, np.nan)
+
+
+def wald(matrix: Array, values: Array) -> float:
+    """Wald's statistic over the number of values, or NaN where their covariance is singular."""
+    variances, axes = np.linalg.eigh(matrix)
+    return float(((values @ axes) ** 2 / variances).mean()) if variances[0] > 1e-12 * variances[-1] else np.nan
+
+
+class Pooled(NamedTuple):
+    """The directions of leverage 1. The fit leaves no residual there, so a pooled variance stands in."""
+
+    projection: Array
+    matrix: Array  # their part of the covariance
+    df: float
+
+    @classmethod
+    def of(cls, axes: Array, variances: Array | float, df: float) -> "Pooled":
+        return cls(gram(axes), gram(axes * np.sqrt(variances)), df)
+
+    def affects(self, along: Along, length: Array) -> Array:
+        return along(self.projection) > 1e-12 * length
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,36 +115,45 @@ class Covariance:
     df: float
     description: str
     notes: tuple[str, ...] = ()
-    block_rows: int = 32_000  # how many contrasts to ask for at a time
+    pooled: Pooled | None = None
+
+    @property
+    def block_rows(self) -> int:
+        """How many contrasts to ask for at a time."""
+        return 32_000
 
     def std_error(self, directions: Array) -> Array:
         return np.sqrt(np.maximum(quadratic(self.matrix, directions), 0))
 
     def sampling(self, directions: Array, rows: int = 0) -> Sampling:
         """Directions are columns. Where they are a block of predictions, `rows` is the number in all blocks."""
-        return Student(self.std_error(directions), self.df)
+        pooled = self.pooled and self.pooled.affects(each(directions), column_dots(directions, directions))
+        return Student(self.std_error(directions), self.df, pooled=pooled)
 
-    def prepare(self) -> None:
-        """Make now any pass that `sampling` would make on first use."""
+    def test(self, basis: Array, values: Array) -> Joint:
+        """That the contrasts in these orthonormal directions, whose estimates are `values`, are all 0."""
+        return Joint.of(wald(basis.T @ self.matrix @ basis, values), len(values), self.df)
 
-    def coefficients(self, directions: Array) -> Sampling:
-        """The same for the directions of all coefficients, which a method may have ready."""
-        return self.sampling(directions)
+    def band(self, line: Sampling, level: float) -> Array:
+        """Critical values that hold for the whole line at once (Working and Hotelling, 1929)."""
+        rank = len(self.matrix)
+        return np.full(len(line.std_error), np.sqrt(rank * fdtri(rank, self.df, level)))
 
-    def joint(self, basis: Array) -> Joint:
-        """For the contrasts that these orthonormal directions span."""
-        return ScaledF(basis.shape[1], self.df)
+    def without_rows(self) -> "Covariance":
+        """What a saved model keeps."""
+        return self
 
 
-@dataclass(frozen=True, kw_only=True)
-class Adjusted(Covariance):
-    """A covariance whose df and bias depend on the contrast."""
+@dataclass(frozen=True)
+class Coefficients:
+    """What a covariance says about the coefficients alone, which on big data is cheaper than the whole of it."""
 
-    def joint(self, basis: Array) -> Joint:
-        """Hotelling's T², with the df and bias averaged over the principal axes of the estimate."""
-        count = basis.shape[1]
-        axes = self.sampling(basis @ np.linalg.eigh(basis.T @ self.matrix @ basis)[1]).student
-        df = float(1 / np.mean(1 / axes.df))
-        # The rule needs df > count − 1. Below one df for the denominator, it goes on as for that one.
-        left = max(df - count + 1, min(df, 1.0))
-        return ScaledF(count, left, (left + count - 1) / left * float(np.mean(1 / np.asarray(axes.bias))))
+    sampling: Sampling
+    matrix: Array
+    description: str
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, covariance: Covariance, estimate: Estimate) -> "Coefficients":
+        sampling = covariance.sampling(estimate.coefficient_directions)
+        return cls(sampling, covariance.matrix, covariance.description, covariance.notes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from regband.arrays import Array, column_dots
 from regband.covariance.base import Covariance
-from regband.leastsq.regression import Regression
+from regband.fitting.passes import Passes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,10 +18,10 @@ class Spherical(Covariance):
         return result
 
 
-def classical(regression: Regression) -> Covariance:
-    solution = regression.solution
+def classical(passes: Passes) -> Covariance:
+    estimate = passes.estimate
     return Spherical(
-        matrix=solution.variance * np.eye(solution.rank),
-        df=solution.df_resid,
+        matrix=estimate.variance * np.eye(estimate.rank),
+        df=estimate.df_resid,
         description="the textbook formula, as in R's lm, which assumes independent errors of equal variance",
     )

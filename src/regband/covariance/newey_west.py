@@ -1,15 +1,13 @@
 """Newey and West's (1987) estimator, as R's sandwich gives it without prewhitening or adjustment."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from regband.arrays import gram
 from regband.covariance.base import Covariance
 from regband.errors import RegbandError, counted, whole_number
-from regband.leastsq.regression import Regression
-from regband.leastsq.series import series
+from regband.fitting.passes import Passes
 
 
 @dataclass(frozen=True)
@@ -29,14 +27,13 @@ class NeweyWest:
     """
 
     lags: int | None = None
-    name: ClassVar[str] = "newey-west"
 
     def __post_init__(self) -> None:
         if self.lags is not None:
             whole_number("lags", self.lags, 0)
 
-    def estimate(self, regression: Regression) -> Covariance:
-        rows = regression.once(series).rows
+    def covariance(self, passes: Passes) -> Covariance:
+        rows = passes.series.rows
         lags = int(4 * (len(rows) / 100) ** (2 / 9)) if self.lags is None else int(self.lags)
         if lags >= len(rows):
             raise RegbandError(f"lags must be below the number of rows, {len(rows):,}, not {lags:,}.")
@@ -44,7 +41,7 @@ class NeweyWest:
         running = np.cumsum(np.pad(rows.q * rows.residuals, ((0, 0), (lags + 1, lags))), axis=1)
         return Covariance(
             matrix=gram(running[:, lags + 1 :] - running[:, : -lags - 1]) / (lags + 1),
-            df=regression.solution.df_resid,
+            df=passes.estimate.df_resid,
             description=f"Newey-West standard errors with {counted(lags, 'lag')} and t(n - k)",
-            notes=regression.once(series).notes,
+            notes=passes.series.notes,
         )

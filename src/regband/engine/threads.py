@@ -15,10 +15,8 @@ from regband.errors import whole_number
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_lock = threading.RLock()
+_limiting = threading.Lock()
 _busy = threading.local()
-_holders = 0
-_limit: Any = None
 
 
 def thread_count() -> int:
@@ -47,20 +45,17 @@ def _blas() -> Any:
 def single_blas() -> Iterator[None]:
     """After one shared product, BLAS's own threads spin for long enough to take a core from the next pass.
 
-    The limit is global to the process, so the last of several callers restores it.
+    The limit is global to the process, and threadpoolctl lets only the thread that set it restore it. So the first
+    caller alone sets and restores it, and a caller that overlaps leaves it alone.
     """
-    global _holders, _limit
-    with _lock:
-        if not _holders:
-            _limit = _blas().limit(limits=1)
-        _holders += 1
-    try:
+    if not _limiting.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
     finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.restore_original_limits()
+        _limiting.release()
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

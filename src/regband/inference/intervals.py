@@ -4,26 +4,32 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.covariance.base import Sampling, Student
-from regband.inference.analysis import Analysis
-from regband.inference.levels import Levels
-from regband.inference.results import Notes, Result, stacked
-
-POOLED = "It rests on a single row or cluster, so its interval uses a pooled variance."
+from regband.covariance.bootstrap.intervals import Resampled
+from regband.errors import RegbandError, listing
+from regband.fitting.estimate import Estimate
+from regband.inference.confidence import Confidence
+from regband.inference.predictor import POOLED
+from regband.inference.regression import Regression
+from regband.results import Notes, Result, stacked
 
 
 def linear(
-    analysis: Analysis, names: list[str], estimate: Array, sampling: Sampling, levels: Levels, family: int = 1
+    fitted: Estimate,
+    names: list[str],
+    estimate: Array,
+    sampling: Sampling,
+    notes: Notes,
+    levels: Confidence,
+    family: int = 1,
 ) -> list[Result]:
     """One table for each level. With a `family` of several, Bonferroni's rule makes the intervals hold together."""
-    count = len(names)
     known = ~np.isnan(estimate)
     std_error = np.where(known, sampling.std_error, np.nan)
     above, below = sampling.tails(estimate)
     p_value = {"both": 2 * np.minimum(above, below), "lower": above, "upper": below}[levels.side]
-    notes = Notes(count)
     if not known.all():
         notes.add(~known, "It cannot be estimated, because of a linear dependency among the terms.")
-    if analysis.regression.solution.exact:
+    if fitted.exact:
         notes.add(known, "The fit is exact, so there is no p-value.")
     if sampling.student.pooled is not None:
         notes.add(sampling.student.pooled & known, POOLED)
@@ -32,7 +38,7 @@ def linear(
         "term": names,
         "estimate": estimate,
         "std_error": std_error,
-        "statistic": estimate / np.where(std_error > 0, std_error, np.nan),
+        "statistic": sampling.statistic(estimate),
         "df": blank + (sampling.df if isinstance(sampling, Student) else np.nan),
         "p_value": np.minimum(family * p_value, 1) + blank,
     }
@@ -46,23 +52,34 @@ def linear(
     return levels.each(table)
 
 
-def estimates(analysis: Analysis) -> Array:
-    """The coefficients, with NaN where a term is aliased."""
-    solution = analysis.regression.solution
-    values = solution.coefficients.copy()
-    values[list(solution.factor.dependencies)] = np.nan
-    return values
+def coefficients(regression: Regression, levels: Confidence, simultaneous: bool = False) -> Result:
+    fitted, names = regression.estimate, list(regression.estimate.design.names)
+    notes, family = taken_in(fitted, np.eye(len(names))), fitted.rank if simultaneous else 1
+    return stacked(linear(fitted, names, fitted.reported, regression.coefficients.sampling, notes, levels, family))
 
 
-def coefficients(analysis: Analysis, levels: Levels, simultaneous: bool = False) -> Result:
-    regression = analysis.regression
-    names, family = list(regression.design.names), regression.solution.rank if simultaneous else 1
-    sampling = analysis.covariance.coefficients(regression.coefficient_directions)
-    return stacked(linear(analysis, names, estimates(analysis), sampling, levels, family))
+def taken_in(fitted: Estimate, contrasts: Array) -> Notes:
+    """Tell the contrasts whose value depends on which terms were dropped."""
+    notes, names = Notes(contrasts.shape[1]), fitted.design.names
+    for row in np.flatnonzero(~fitted.estimable(fitted.shift(contrasts))) if fitted.aliases else ():
+        dropped = [names[column] for column, takers in fitted.takers.items() if contrasts[takers, row].any()]
+        if dropped and not contrasts[list(fitted.aliases), row].any():
+            text = f"It has taken in the effect of {listing(dropped, 3)}, which the data cannot tell from it."
+            notes.add(np.arange(len(notes)) == row, text)
+    return notes
 
 
-def vcov(analysis: Analysis) -> Array:
-    directions, blank = analysis.regression.coefficient_directions, 0 * estimates(analysis)
-    matrix = directions.T @ analysis.covariance.matrix @ directions
+def vcov(regression: Regression) -> Array:
+    directions, blank = regression.estimate.coefficient_directions, 0 * regression.estimate.reported
+    matrix = directions.T @ regression.coefficients.matrix @ directions
     result: Array = (matrix + matrix.T) / 2 + blank + blank[:, None]
     return result
+
+
+def draws(regression: Regression) -> Result:
+    """The coefficients of each bootstrap resample."""
+    if not isinstance(regression.covariance, Resampled):
+        raise RegbandError('Only a bootstrap has draws. Fit with method="bootstrap".')
+    fitted = regression.estimate
+    values = fitted.reported + regression.covariance.draws.moves @ fitted.coefficient_directions
+    return Result(dict(zip(fitted.design.names, values.T)))

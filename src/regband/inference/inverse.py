@@ -12,43 +12,43 @@ from regband.arrays import Array, roots, slices
 from regband.data.batch import Use
 from regband.engine.threads import in_threads
 from regband.errors import RegbandError, choose, listing, quote
-from regband.inference.analysis import Analysis
-from regband.inference.levels import Levels
+from regband.inference.confidence import Confidence
 from regband.inference.new import NewRows
 from regband.inference.original import scale_of, to_line
+from regband.inference.predictor import Encoded, Predictor
 from regband.inference.probability import numbers
-from regband.inference.results import Notes, Result, stacked
-from regband.inference.rows import Rows
-from regband.leastsq.extent import extent
+from regband.inference.regression import Regression
 from regband.predictive.base import Cases, Distribution
-from regband.predictive.dependence import Predictive
 from regband.predictive.sums import Parts, from_moments
+from regband.results import Notes, Result, stacked
 
 
 def calibrate(
-    analysis: Analysis,
+    regression: Regression,
     errors: str | None,
     back_transform: object,
     observed: Any,
     solve_for: str | None,
     at: Any,
-    levels: Levels,
+    levels: Confidence,
 ) -> Result:
-    predictive, scale = analysis.predictive(errors), scale_of(analysis.regression.design.spec, back_transform)
+    kind, scale = regression.kind(errors), scale_of(regression.estimate.design.spec, back_transform)
     readings = numbers("observed", observed)
     if readings.ndim > 2:
         raise RegbandError("observed is one reading, a list of replicates, or a list of such lists.")
     readings = to_line(scale, np.atleast_2d(readings))
     if not np.isfinite(readings).all():
-        raise RegbandError(f"{analysis.regression.design.spec.response.name} is not finite for an observed value.")
-    use = unknown(analysis, solve_for, at)
-    curve = _Curve(NewRows.open(analysis, at or {}, leave=[use.name]), predictive, use, readings.shape[1])
+        raise RegbandError(f"{regression.estimate.design.spec.response.name} is not finite for an observed value.")
+    use = unknown(regression, solve_for, at)
+    curve = _Curve(
+        NewRows.open(regression, at or {}, leave=[use.name]), regression.predictor(kind), use, readings.shape[1]
+    )
     return stacked(levels.each(lambda level: curve.solve(readings.mean(axis=1), levels.tail(level))))
 
 
-def unknown(analysis: Analysis, solve_for: str | None, at: Any) -> Use:
+def unknown(regression: Regression, solve_for: str | None, at: Any) -> Use:
     """The predictor to solve for. Every other one must be fixed."""
-    design = analysis.regression.design
+    design = regression.estimate.design
     spec, at = design.spec, {} if at is None else at
     if not isinstance(at, Mapping) or any(np.size(value) != 1 for value in at.values()):
         raise RegbandError("at gives one value for each of the other predictors, as in at={'size': 90}.")
@@ -71,30 +71,34 @@ def unknown(analysis: Analysis, solve_for: str | None, at: Any) -> Use:
 @dataclass(frozen=True)
 class _Curve:
     fixed: NewRows
-    predictive: Predictive
+    predictor: Predictor
     use: Use
     replicates: int
 
     @property
     def _range(self) -> tuple[float, float]:
-        return self.fixed.analysis.regression.once(extent).ranges[self.use]
+        return self.predictor.extent.ranges[self.use]
 
-    def _rows(self, x: Array) -> Rows:
-        return self.fixed.varied(self.use.name, x)
+    def _rows(self, x: Array) -> Encoded:
+        return self.fixed.varied(self.predictor, self.use.name, x)
 
-    def _bounds(self, rows: Rows, tail: float) -> Array:
+    def _bounds(self, rows: Encoded, tail: float) -> Array:
         """For the mean of the replicates."""
-        distribution = self.predictive.at(rows.cases) if self.replicates == 1 else self._mean_of_replicates(rows.cases)
+        distribution = (
+            self.predictor.errors.at(rows.cases) if self.replicates == 1 else self._mean_of_replicates(rows.cases)
+        )
         return np.array([rows.centre + bound for bound in distribution.bounds(tail)])
 
     def _mean_of_replicates(self, cases: Cases) -> Distribution:
-        (points, weights, mean), line = self.predictive.scatter(cases), cases.line.student
-        share = self.predictive.replicates(self.replicates)
+        (points, weights, mean), line = self.predictor.errors.scatter(cases), cases.line.student
+        share = self.predictor.errors.replicates(self.replicates)
         noise, third = weights @ points**2 * share, weights @ points**3 * share**2
-        return from_moments(mean, third, Parts(noise, self.predictive.model.df, line.std_error**2 / line.bias, line.df))
+        return from_moments(
+            mean, third, Parts(noise, self.predictor.errors.model.df, line.std_error**2 / line.bias, line.df)
+        )
 
-    def _along(self, x: Array, read: Callable[[Rows], Array]) -> Array:
-        size = min(self.predictive.model.block_rows, self.fixed.analysis.covariance.block_rows)
+    def _along(self, x: Array, read: Callable[[Encoded], Array]) -> Array:
+        size = self.predictor.block_rows
         return np.concatenate(in_threads(lambda some: read(self._rows(x[some])), slices(len(x), size)), axis=-1)
 
     @cached_property
@@ -117,7 +121,7 @@ class _Curve:
         edges = [0, *(np.flatnonzero(np.diff(signs)) + 1), len(signs)]
         return [(slice(a, b + 1), int(signs[a])) for a, b in pairwise(edges) if x[a] < high and x[b] > low]
 
-    def _crossing(self, x: Array, values: Array, target: Array, read: Callable[[Rows], Array]) -> Array:
+    def _crossing(self, x: Array, values: Array, target: Array, read: Callable[[Encoded], Array]) -> Array:
         """Where `values`, which `read` gives on the grid x, first reach the target. NaN if at once, or never.
 
         Far outside the data, the band of a curve can flare back to any response. The search starts after that.

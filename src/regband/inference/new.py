@@ -17,13 +17,11 @@ from regband.engine.progress import Progress
 from regband.engine.scan import Engine
 from regband.engine.threads import in_threads
 from regband.errors import RegbandError, quote
+from regband.fitting.subsample import join
 from regband.formula.usable import usable
-from regband.inference.analysis import Analysis
-from regband.inference.results import Filling, Result, stacked
-from regband.inference.rows import Rows, prepare
-from regband.leastsq.extent import extent
-from regband.leastsq.sample import join
-from regband.predictive.dependence import Predictive
+from regband.inference.predictor import Encoded, Predictor
+from regband.inference.regression import Regression
+from regband.results import Filling, Result, stacked
 
 _ECHOED = 6
 _OWN_COLUMNS = ("level", "estimate", "median", "std_error", "probability", "note")
@@ -33,18 +31,15 @@ class Question(Protocol):
     """Something to say about each new row."""
 
     @property
-    def about_actual_values(self) -> bool: ...
+    def predictor(self) -> Predictor: ...
 
-    @property
-    def predictive(self) -> Predictive: ...
-
-    def __call__(self, rows: Rows) -> list[Result]:
+    def __call__(self, rows: Encoded) -> list[Result]:
         """One table for each level."""
 
 
 @dataclass(frozen=True)
 class NewRows:
-    analysis: Analysis
+    regression: Regression
     source: Source
     fitted: bool = False  # these are the rows of the fit
     keep: tuple[str, ...] = ()  # columns to copy into the answer
@@ -52,7 +47,7 @@ class NewRows:
     @classmethod
     def open(
         cls,
-        analysis: Analysis,
+        regression: Regression,
         new: Any,
         keep: Sequence[str] = (),
         leave: Collection[str] = (),
@@ -62,45 +57,45 @@ class NewRows:
         """`leave` names predictors not to read, `clusters` reads that column, and `echo` keeps the predictors."""
         if isinstance(new, NewRows):
             return new
-        regression = analysis.regression
         keep = (keep,) if isinstance(keep, str) else tuple(dict.fromkeys(map(str, keep)))
         if new is None:
             if keep:
                 raise RegbandError("keep copies columns of the new rows. Give the data again as the new rows.")
-            return cls(analysis, regression.source, fitted=True)
-        spec = regression.design.spec
+            return cls(
+                regression, regression.with_rows("Predicting without new rows").dependence.passes.source, fitted=True
+            )
+        spec = regression.estimate.design.spec
         uses = [use for use in spec.predictors if use.name not in leave]
-        if isinstance(new, str | os.PathLike) and regression.source.file is not None:  # the data's options carry over
-            new = replace(regression.source.file, path=new, sheet=None, footer=None)
+        if isinstance(new, str | os.PathLike) and regression.file is not None:  # the data's options carry over
+            new = replace(regression.file, path=new, sheet=None, footer=None)
         opened = open_data(new, [use.name for use in uses], "the new rows")
-        optional = (spec.weights, spec.cluster if clusters else None, None if spec.cluster else spec.time)
+        optional = (spec.weights, spec.cluster if clusters else None, regression.clock)
         uses += [use for use in optional if use and use.name not in leave and opened.has(use.name)]
         if echo and len(names := dict.fromkeys([*keep, *(use.name for use in uses)])) <= _ECHOED:
             keep = tuple(name for name in names if name in keep or name not in _OWN_COLUMNS)
         uses += [Use(name, "label") for name in keep]
-        source = opened.source(list(dict.fromkeys(uses)), Engine().fold, regression.source.readings)
-        levels = regression.design.learnt.levels
-        return cls(analysis, source.coded({use: levels[use] for use in spec.predictors if use in levels}), keep=keep)
+        source = opened.source(list(dict.fromkeys(uses)), Engine().fold, regression.estimate.readings)
+        levels = regression.estimate.design.learnt.levels
+        return cls(regression, source.coded({use: levels[use] for use in spec.predictors if use in levels}), keep=keep)
 
     @classmethod
-    def of(cls, analysis: Analysis, values: Values) -> "NewRows":
+    def of(cls, regression: Regression, values: Values) -> "NewRows":
         """From values that are already coded."""
-        return cls(analysis, Source.of(values, analysis.regression.source.readings))
+        return cls(regression, Source.of(values, regression.estimate.readings))
 
     def _batches(self) -> Iterator[Batch]:
-        regression = self.analysis.regression
-        if self.fitted:
-            regression.scan(lambda block: None, "Verifying")
+        passes = self.regression.with_rows("").dependence.passes if self.fitted else None
+        if passes:
+            passes.scan(lambda block: None, "Verifying")
         for part in self.source.parts:
             for batch in batches(part):
-                dropped = self.fitted and regression.solution.dropped
-                yield batch[usable(batch, regression.design.spec.weights)[0]] if dropped else batch
+                yield (
+                    batch[usable(batch, passes.estimate.design.spec.weights)[0]] if passes and passes.dropped else batch
+                )
                 del batch
 
-    def _prepared(self, batch: Batch, actual: bool, total: int) -> Rows:
-        rows = prepare(
-            self.analysis, batch, None if self.fitted else self.analysis.regression.once(extent), actual, total
-        )
+    def _encoded(self, predictor: Predictor, batch: Batch, total: int) -> Encoded:
+        rows = predictor.encode(batch, total, ranges=not self.fitted)
         if batch.notes and not self.fitted:
             rows.notes.add(np.arange(len(batch)) == 0, " ".join(batch.notes))
         return rows
@@ -113,23 +108,17 @@ class NewRows:
         return stacked([table for level in zip(*self._answers(question)) for table in level])
 
     def _answers(self, question: Question) -> Iterator[list[Result]]:
-        regression, actual = self.analysis.regression, question.about_actual_values
-        size = min(self.analysis.covariance.block_rows, 2 * regression.design.block_rows)
-        size = min(size, question.predictive.model.block_rows) if actual else size
-        # What is computed on first use may need a pass of its own, so it is done before the threads start.
-        self.analysis.covariance.prepare()
-        if not self.fitted:
-            regression.once(extent)
+        predictor = question.predictor
 
         def fill(batch: Batch, tables: dict[int, Filling], some: slice) -> None:
-            for level, table in enumerate(question(self._prepared(batch[some], actual, self.source.rows or 2**31))):
+            for level, table in enumerate(question(self._encoded(predictor, batch[some], self.source.rows or 2**31))):
                 tables.setdefault(level, Filling(len(batch))).put(some.start, table)
             progress.advance(some.stop - some.start)
 
         with Progress("Predicting", self.source.rows) as progress:
             for batch in self._batches():
                 tables: dict[int, Filling] = {}
-                in_threads(partial(fill, batch, tables), slices(len(batch), size | 1) or [slice(0, 0)])
+                in_threads(partial(fill, batch, tables), slices(len(batch), predictor.block_rows | 1) or [slice(0, 0)])
                 yield [self._with_kept(tables[level].result(), batch) for level in sorted(tables)]
                 del batch, tables  # so that one batch at a time is held
 
@@ -139,15 +128,15 @@ class NewRows:
         kept = {name: batch.labels[Use(name, "label")].text() for name in self.keep}
         return Result({**kept, **table.columns}, None if batch.place.index is None else batch.place.rows)
 
-    def whole(self) -> Rows:
+    def whole(self, predictor: Predictor) -> Encoded:
         """All rows in one block."""
-        design, pieces = self.analysis.regression.design, []
+        design, pieces = self.regression.estimate.design, []
         for batch in self._batches():
             pieces.append(batch)
             count = sum(map(len, pieces))
             limits.require_memory(count * (3 * len(design.shift) + 100), "A total", "Sum fewer rows at a time.")
         batch = pieces[0] if len(pieces) == 1 else Batch(join([each.values for each in pieces]), Place(range(count)))
-        rows = self._prepared(batch, True, count)
+        rows = self._encoded(predictor, batch, count)
         if design.spec.cluster is None or design.spec.cluster not in pieces[0].labels:
             return rows
         clusters = pl.concat([each.labels[design.spec.cluster].text() for each in pieces]).rank("dense").to_numpy()
@@ -160,8 +149,8 @@ class NewRows:
         batch = self.first(count)
         return replace(self, source=replace(self.source, parts=[batch], rows=len(batch)))
 
-    def varied(self, name: str, values: Array) -> Rows:
+    def varied(self, predictor: Predictor, name: str, values: Array) -> Encoded:
         """The first row, repeated with these values of one predictor."""
-        spec, first = self.analysis.regression.design.spec, self.first()[np.zeros(len(values), int)]
+        spec, first = self.regression.estimate.design.spec, self.first()[np.zeros(len(values), int)]
         uses = {use: values for use in (*spec.predictors, spec.weights) if use and use.name == name}
-        return prepare(self.analysis, replace(first, values=first.values | uses), None, total=len(values))
+        return predictor.encode(replace(first, values=first.values | uses), len(values), ranges=False)

@@ -14,10 +14,11 @@ import numpy as np
 from regband.arrays import Array, column_dots
 from regband.covariance.base import Student
 from regband.errors import RegbandError, quote, switch
+from regband.fitting.subsample import SAMPLE_ROWS
 from regband.formula.specification import Specification
-from regband.leastsq.sample import SAMPLE_ROWS
+from regband.inference.predictor import Predictor
 from regband.predictive.base import Cases
-from regband.predictive.dependence import Predictive, Scatter
+from regband.predictive.scatter import NewErrors, Scatter
 
 
 class Scale(NamedTuple):
@@ -72,7 +73,7 @@ class Smearing:
     scatter: Scatter
 
     @classmethod
-    def of(cls, scale: Scale, predictive: Predictive, cases: Cases, line: Array) -> "Smearing":
+    def of(cls, scale: Scale, predictive: NewErrors, cases: Cases, line: Array) -> "Smearing":
         return cls(scale, line, predictive.scatter(cases))
 
     def outcomes(self, offset: Any = 0.0) -> Array:
@@ -100,19 +101,19 @@ class Smearing:
             return result
 
 
-def widened(line: Student, predictive: Predictive, whole: Array, local: Array) -> Student:
+def widened(line: Student, predictor: Predictor, whole: Array, local: Array) -> Student:
     """Add the uncertainty of the smearing to that of the line.
 
     A single spread is learnt from all rows (`whole` is the excess). A flexible one is learnt about as locally as the
     line (`local` holds the directions, each times the root of its excess), and costs more as more rows let its
     curves bend; that multiple is set by simulation. On large data, the errors are learnt from a sample.
     """
-    model = predictive.model
+    model = predictor.errors.model
     extra = whole / model.df
     if model.flexible:
         extra = (1 + 4 * model.df / (model.df + 1_000)) * np.maximum(extra, column_dots(local, local))
-    if predictive.name != "normal":
-        extra = extra * max(predictive.regression.solution.nobs / SAMPLE_ROWS, 1)
+    if not predictor.errors.kind.normal:
+        extra = extra * max(predictor.estimate.nobs / SAMPLE_ROWS, 1)
     own = line.std_error**2 / line.bias
     share = np.divide(extra, own + extra, out=np.zeros_like(own), where=extra > 0)
     return Student(np.sqrt(own + extra), 1 / (share / model.df + (1 - share) / line.df))

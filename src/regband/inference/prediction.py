@@ -3,59 +3,59 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy.special import fdtri
 
 from regband.arrays import Array
-from regband.covariance.base import Adjusted, Sampling, Student
+from regband.covariance.base import Sampling
+from regband.dependence import relation
 from regband.errors import RegbandError, choose, switch
-from regband.inference.analysis import Analysis
-from regband.inference.levels import Levels
+from regband.inference.confidence import Confidence
 from regband.inference.original import IDENTITY, Scale, Smearing, scale_of, widened
-from regband.inference.results import Result
-from regband.inference.rows import Rows
+from regband.inference.predictor import Encoded, Predictor
+from regband.inference.regression import Regression
+from regband.predictive import ADAPTIVE, ErrorKind
 from regband.predictive.base import Distribution
-from regband.predictive.dependence import Predictive
+from regband.results import Result
 
 FORECAST = "Its prediction bounds are a forecast, which carries the last residuals forward."
 
 
-def actual_bounds(distribution: Distribution, centre: Array, levels: Levels, level: float) -> tuple[Array, Array]:
+def actual_bounds(distribution: Distribution, centre: Array, levels: Confidence, level: float) -> tuple[Array, Array]:
     if levels.side != "both":
         return levels.bounds(centre, distribution.quantile, levels.tail(level))
     low, high = distribution.bounds(levels.tail(level))
     return centre + low, centre + high
 
 
-def actual(predictive: Predictive, rows: Rows) -> Distribution:
+def actual(predictor: Predictor, rows: Encoded) -> Distribution:
     """The distribution of the rows' actual values about the line."""
-    future, time = predictive.future(rows.cases), predictive.regression.design.spec.time
+    spec = predictor.estimate.design.spec
+    future, time = predictor.errors.future(rows.cases), relation(spec).clock(spec)
     if future is not None:
         rows.notes.add(future & ~np.isnan(rows.centre), FORECAST)
-    elif time and rows.cases.times is None and not predictive.regression.design.spec.cluster:
+    elif time and rows.cases.times is None:
         rows.notes.add(~np.isnan(rows.centre), f"Give {time.name} to forecast from the last residuals.")
-    return predictive.at(rows.cases)
+    return predictor.errors.at(rows.cases)
 
 
 @dataclass(frozen=True)
 class Prediction:
     """A question about new rows, checked, and ready to answer block after block."""
 
-    analysis: Analysis
+    regression: Regression
     interval: str
-    levels: Levels
-    predictive: Predictive
+    levels: Confidence
+    kind: ErrorKind
     scale: Scale
     simultaneous: bool
 
     @classmethod
     def of(
         cls,
-        analysis: Analysis,
+        regression: Regression,
         interval: object,
-        levels: Levels,
+        levels: Confidence,
         errors: str | None,
         back_transform: object,
         simultaneous: object,
@@ -63,14 +63,18 @@ class Prediction:
         interval = choose("interval", interval, ("both", "confidence", "prediction", "none"))
         if switch("simultaneous", simultaneous) and (levels.side != "both" or interval in ("prediction", "none")):
             raise RegbandError("simultaneous=True is a two-sided band for the line. Leave out side and interval.")
-        scale = scale_of(analysis.regression.design.spec, back_transform)
-        return cls(analysis, interval, levels, analysis.predictive(errors), scale, bool(simultaneous))
+        scale = scale_of(regression.estimate.design.spec, back_transform)
+        return cls(regression, interval, levels, regression.kind(errors), scale, bool(simultaneous))
 
     @property
     def about_actual_values(self) -> bool:
         return self.interval in ("both", "prediction") or self.scale is not IDENTITY
 
-    def __call__(self, rows: Rows) -> list[Result]:
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self.regression.predictor(self.kind if self.about_actual_values else None)
+
+    def __call__(self, rows: Encoded) -> list[Result]:
         """One table for each level."""
         cases, scale = rows.cases, self.scale
         line: Sampling = cases.line
@@ -78,15 +82,15 @@ class Prediction:
         std_error = np.where(unknown, np.nan, line.std_error) if unknown.any() else line.std_error
         columns = {"estimate": rows.estimate, "std_error": std_error}
         if scale is not IDENTITY:
-            smearing = Smearing.of(scale, self._smearing_errors, cases, rows.centre)
+            smearing = Smearing.of(scale, self._averaged.errors, cases, rows.centre)
             local = cases.directions * (np.sqrt(smearing.excess) * cases.roots)
-            line = widened(line.student, self._smearing_errors, smearing.excess, local)
+            line = widened(line.student, self._averaged, smearing.excess, local)
             columns = {
                 "estimate": smearing.mean(),
                 "median": scale.inverse(rows.estimate),
                 "std_error": line.std_error * smearing.slope,
             }
-        distribution = actual(self.predictive, rows) if self.interval in ("both", "prediction") else None
+        distribution = actual(self.predictor, rows) if self.interval in ("both", "prediction") else None
 
         def table(level: float) -> Result:
             bounds: dict[str, Array] = {}
@@ -103,21 +107,10 @@ class Prediction:
 
         return self.levels.each(table)
 
-    @property
-    def _smearing_errors(self) -> Predictive:
-        """Jackknife+ gives bounds but no distribution to average over."""
-        return self.analysis.predictive("adaptive") if self.predictive.name == "conformal" else self.predictive
-
     @cached_property
-    def _whole(self) -> Any:
-        return self.analysis.covariance.joint(np.eye(self.analysis.regression.solution.rank))
+    def _averaged(self) -> Predictor:
+        return self.regression.predictor(ADAPTIVE) if self.kind.bounds_only else self.predictor
 
     def _band(self, line: Sampling, level: float) -> Callable[[float], Array]:
-        """Working and Hotelling's band, √(k·F) standard errors wide. A row with few df of its own gets their F."""
-        rank = self.analysis.regression.solution.rank
-        critical = np.sqrt(rank * self._whole.quantile(level))
-        if isinstance(self.analysis.covariance, Adjusted) and isinstance(line, Student):
-            grid = np.linspace(1e-9, 1, 400)
-            own = np.exp(np.interp(1 / line.df, grid, np.log(rank * fdtri(rank, 1 / grid, level)) / 2))
-            critical = np.maximum(critical, own / np.sqrt(line.bias))
-        return lambda probability: np.sign(probability - 0.5) * critical * line.std_error
+        half = self.predictor.covariance.band(line, level) * line.std_error
+        return lambda probability: np.sign(probability - 0.5) * half

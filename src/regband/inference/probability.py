@@ -7,15 +7,14 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.errors import RegbandError, quote
-from regband.inference.analysis import Analysis
 from regband.inference.new import NewRows
 from regband.inference.original import Scale, scale_of, to_line
 from regband.inference.prediction import actual
-from regband.inference.results import Result
-from regband.inference.rows import Rows
+from regband.inference.predictor import Encoded, Predictor
+from regband.inference.regression import Regression
 from regband.inference.totals import Total
 from regband.predictive.base import Distribution
-from regband.predictive.dependence import Predictive
+from regband.results import Result
 
 
 def numbers(argument: str, values: Any) -> Array:
@@ -32,14 +31,13 @@ def numbers(argument: str, values: Any) -> Array:
 
 @dataclass(frozen=True)
 class Chance:
-    predictive: Predictive
+    predictor: Predictor
     scale: Scale
     above: Array | None
     below: Array | None
-    about_actual_values = True
 
     @classmethod
-    def of(cls, analysis: Analysis, errors: str | None, back_transform: object, above: Any, below: Any) -> "Chance":
+    def of(cls, regression: Regression, errors: str | None, back_transform: object, above: Any, below: Any) -> "Chance":
         if above is None and below is None:
             raise RegbandError("Give a threshold as above= or below=, or both for the chance of lying between them.")
         above, below = (
@@ -51,7 +49,8 @@ class Chance:
             raise RegbandError(
                 f"Nothing is above {above:g} and below {below:g}. For the chance between them, swap the two."
             )
-        return cls(analysis.predictive(errors), scale_of(analysis.regression.design.spec, back_transform), above, below)
+        scale = scale_of(regression.estimate.design.spec, back_transform)
+        return cls(regression.predictor(regression.kind(errors)), scale, above, below)
 
     def _within(self, distribution: Distribution, centre: Array, above: Array | None, below: Array | None) -> Array:
         known = np.nan_to_num(centre)
@@ -59,15 +58,15 @@ class Chance:
         result: Array = upper - (0 if above is None else distribution.below(above - known)) + 0 * centre
         return result
 
-    def __call__(self, rows: Rows) -> list[Result]:
+    def __call__(self, rows: Encoded) -> list[Result]:
         limits = (None if value is None else to_line(self.scale, value) for value in (self.above, self.below))
-        return [rows.result({"probability": self._within(actual(self.predictive, rows), rows.centre, *limits)})]
+        return [rows.result({"probability": self._within(actual(self.predictor, rows), rows.centre, *limits)})]
 
     def of_total(self, new: NewRows) -> Result:
-        rows = new.whole()
+        rows = new.whole(self.predictor)
         if len(rows.cases) == 1:
             return self(rows)[0]
-        total = Total(new.analysis, self.predictive, self.scale, rows)
+        total = Total(self.predictor, self.scale, rows)
         centre = 0 * total.rows.centre.sum(keepdims=True)
         return Result(
             {"probability": self._within(total.distribution, centre, self.above, self.below), "note": total.notes}

@@ -9,14 +9,13 @@ import numpy as np
 from scipy import special
 
 from regband.arrays import Array, column_dots, roots
+from regband.dependence import Independent, relation
 from regband.errors import RegbandError, percent, quote
-from regband.inference.analysis import Analysis
-from regband.inference.levels import Levels, share
+from regband.inference.confidence import Confidence, share
 from regband.inference.original import Scale, scale_of
-from regband.inference.results import Result
-from regband.inference.rows import Rows
-from regband.leastsq.extent import extent
-from regband.predictive.dependence import Predictive
+from regband.inference.predictor import Encoded, Predictor
+from regband.inference.regression import Regression
+from regband.results import Result
 
 # For learnt limits, set by simulation: the rows needed, as a multiple of those for one bound by order statistics;
 # the curves' bias, as a leverage; the margin, in widths for each unit of error; and the leverage that is too remote.
@@ -26,39 +25,34 @@ _GRID = np.sinh(np.linspace(0, 1, 161) ** 2 * 12)  # the line's standard error o
 
 @dataclass(frozen=True)
 class Tolerance:
-    predictive: Predictive
+    predictor: Predictor
     scale: Scale
     content: float
-    levels: Levels
-    about_actual_values = True
+    levels: Confidence
 
     @classmethod
     def of(
-        cls, analysis: Analysis, errors: str | None, back_transform: object, content: object, levels: Levels
+        cls, regression: Regression, errors: str | None, back_transform: object, content: object, levels: Confidence
     ) -> "Tolerance":
-        scale = scale_of(analysis.regression.design.spec, back_transform)
-        return cls(analysis.predictive(errors), scale, share("content", content), levels)
-
-    def __post_init__(self) -> None:
-        spec = self.predictive.regression.design.spec
-        if spec.cluster or spec.time:
+        scale = scale_of(regression.estimate.design.spec, back_transform)
+        kind, content = regression.kind(errors), share("content", content)
+        if relation(regression.estimate.design.spec) is not Independent:
             raise RegbandError("Tolerance limits need independent rows, so they are not given with cluster= or time=.")
-        if self.predictive.name not in ("adaptive", "normal"):
-            raise RegbandError(
-                f"Tolerance limits take errors='adaptive' or 'normal', not {quote(self.predictive.name)}."
-            )
+        if not (kind.adapts or kind.normal):
+            raise RegbandError(f"Tolerance limits take errors='adaptive' or 'normal', not {quote(kind.name)}.")
+        return cls(regression.predictor(kind), scale, content, levels)
 
-    def __call__(self, rows: Rows) -> list[Result]:
+    def __call__(self, rows: Encoded) -> list[Result]:
         def table(level: float) -> Result:
-            low, high = (self._learnt if self.predictive.model.flexible else self._normal)(rows, level)
+            low, high = (self._learnt if self.predictor.errors.model.flexible else self._normal)(rows, level)
             low, high = self.levels.bounds(rows.centre, lambda p: low if p < 0.5 else high, 0.25)
             columns = {"estimate": rows.estimate, "tol_low": low, "tol_high": high}
             return rows.result({name: self.scale.inverse(column) for name, column in columns.items()})
 
         return self.levels.each(table)
 
-    def _normal(self, rows: Rows, level: float) -> tuple[Array, Array]:
-        solution, line = self.predictive.regression.solution, rows.cases.line.student
+    def _normal(self, rows: Encoded, level: float) -> tuple[Array, Array]:
+        solution, line = self.predictor.estimate, rows.cases.line.student
         sigma = np.sqrt(solution.variance) / rows.cases.roots
         ratio = line.offset(0.975) / special.stdtrit(solution.df_resid, 0.975) / np.where(sigma > 0, sigma, 1)
         settings = solution.df_resid, self.content, level, self.levels.side == "both"
@@ -68,27 +62,27 @@ class Tolerance:
             factor = _interpolated(*settings)(np.arcsinh(ratio)) * (1 + ratio)
         return -factor * sigma, factor * sigma
 
-    def _learnt(self, rows: Rows, level: float) -> tuple[Array, Array]:
+    def _learnt(self, rows: Encoded, level: float) -> tuple[Array, Array]:
         """A prediction interval, widened for the error of the learnt curves. Its confidence is measured, not proved.
 
         The curves draw on about 1/leverage rows at each point. The level is raised as for the share of that many
         rows, and both limits move out as for a quantile of them.
         """
-        model, cases, z = self.predictive.model, rows.cases, special.ndtri(level)
+        model, cases, z = self.predictor.errors.model, rows.cases, special.ndtri(level)
         fewest = math.ceil(_ROWS * np.log(1 - level) / np.log(self.content))
         if model.df < fewest:
             raise RegbandError(
                 f"Learning limits that hold {percent(self.content)} with {percent(level)} confidence takes at least "
-                f"{fewest + self.predictive.regression.solution.rank:,} rows. "
+                f"{fewest + self.predictor.estimate.rank:,} rows. "
                 "If the errors are normal with constant spread, pass errors='normal'."
             )
         length = column_dots(cases.directions, cases.directions)
         leverage = length * cases.roots**2
         error, miss = z * np.sqrt(leverage + _BIAS), 1 - self.content
         tail = miss * np.exp(-error * np.sqrt(self.content / miss)) / (2 if self.levels.side == "both" else 1)
-        remote = (leverage > _REMOTE) | self.predictive.regression.once(extent).beyond(length)
+        remote = (leverage > _REMOTE) | self.predictor.extent.beyond(length)
         rows.notes.add(remote & ~np.isnan(rows.centre), "Too few rows are like this one to learn limits for it.")
-        distribution = self.predictive.at(cases)
+        distribution = self.predictor.errors.at(cases)
         low, high = distribution.quantile(np.maximum(tail, 1e-12)), distribution.quantile(1 - np.maximum(tail, 1e-12))
         margin = np.where(remote, np.nan, _MARGIN * error * (high - low))
         return low - margin, high + margin
@@ -100,15 +94,15 @@ def normal_factor(ratio: Array, df: float, content: float, level: float, two_sid
     The limits suffice if k·s exceeds the distance that a normal curve needs when they are off centre by the line's
     error. The multiple k makes the chance of that `level`.
     """
-    ratio = np.maximum(ratio, 1e-9)
-    scores, weights = np.polynomial.legendre.leggauss(96)
+    if not two_sided:
+        ratio = np.maximum(ratio, 2e-4)  # below that the noncentral t takes seconds, and hardly changes
+        factor: Array = ratio * special.nctdtrit(df, special.ndtri(content) / ratio, level)
+        return factor
+    scores, weights = np.polynomial.legendre.leggauss(48)
     scores = (scores + 1) * 3.5
-    weights = weights * np.exp(-(scores**2) / 2)
-    if two_sided:
-        needed = _half_width(ratio[:, None] * scores, content)
-    else:
-        scores, weights = np.r_[-scores, scores], np.r_[weights, weights]
-        needed = np.maximum(special.ndtri(content) + ratio[:, None] * scores, 0)
+    weights, offsets = weights * np.exp(-(scores**2) / 2), ratio[:, None] * scores
+    near = np.minimum(offsets, 10)  # further off centre, only one tail counts
+    needed = np.sqrt(special.chndtrix(content, 1, near**2)) + offsets - near
 
     def excess(factor: Array, which: Array) -> Array:
         result: Array = (
@@ -118,16 +112,6 @@ def normal_factor(ratio: Array, df: float, content: float, level: float, two_sid
 
     widest = needed.max(axis=1) * np.sqrt(df / special.chdtri(df, (1 + level) / 2))
     return roots(excess, 1e-9 * widest, widest)
-
-
-def _half_width(offset: Array, content: float) -> Array:
-    """Solves Φ(offset + r) − Φ(offset − r) = content by Newton's method, which rises to it from below."""
-    half = np.maximum(offset + special.ndtri(content), special.ndtri((1 + content) / 2))
-    for _ in range(12):
-        density = (np.exp(-((offset + half) ** 2) / 2) + np.exp(-((offset - half) ** 2) / 2)) / np.sqrt(2 * np.pi)
-        half = half + (special.ndtr(-half - offset) + special.ndtr(offset - half) - (1 - content)) / density
-    result: Array = half
-    return result
 
 
 @lru_cache(maxsize=16)

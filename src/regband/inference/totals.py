@@ -8,26 +8,23 @@ import numpy as np
 from regband.arrays import Array
 from regband.covariance.base import Sampling
 from regband.errors import RegbandError
-from regband.inference.analysis import Analysis
-from regband.inference.levels import Levels
+from regband.inference.confidence import Confidence
 from regband.inference.new import NewRows
 from regband.inference.original import IDENTITY, Scale, Smearing, widened
 from regband.inference.prediction import FORECAST, Prediction, actual_bounds
-from regband.inference.results import Notes, Result, stacked
-from regband.inference.rows import Rows
+from regband.inference.predictor import Encoded, Predictor
 from regband.predictive.base import Distribution
-from regband.predictive.dependence import Predictive
 from regband.predictive.sums import FEW, Parts, convolved, from_moments
+from regband.results import Notes, Result, stacked
 
 
 @dataclass(frozen=True)
 class Total:
     """Of at least two rows; one row is a prediction."""
 
-    analysis: Analysis
-    predictive: Predictive
+    predictor: Predictor
     scale: Scale
-    rows: Rows
+    rows: Encoded
 
     def __post_init__(self) -> None:
         if not len(self.rows.cases):
@@ -43,21 +40,21 @@ class Total:
     @cached_property
     def _smearing(self) -> Smearing:
         line = self.rows.estimate if self.scale is IDENTITY else self.rows.centre
-        return Smearing.of(self.scale, self.predictive, self.rows.cases, line)
+        return Smearing.of(self.scale, self.predictor.errors, self.rows.cases, line)
 
     @cached_property
     def _line(self) -> Sampling:
         """Of the total's mean."""
         cases = self.rows.cases
         if self.scale is IDENTITY:
-            return self.analysis.covariance.sampling(cases.directions.sum(axis=1, keepdims=True))
+            return self.predictor.covariance.sampling(cases.directions.sum(axis=1, keepdims=True))
         slopes, extra = (
             np.nan_to_num(self._smearing.slope),
             np.nan_to_num(self._smearing.slope) * np.sqrt(self._smearing.excess),
         )
-        line = self.analysis.covariance.sampling((cases.directions @ slopes)[:, None]).student
+        line = self.predictor.covariance.sampling((cases.directions @ slopes)[:, None]).student
         local = (cases.directions @ (extra * cases.roots))[:, None]
-        return widened(line, self.predictive, extra.sum(keepdims=True) ** 2, local)
+        return widened(line, self.predictor, extra.sum(keepdims=True) ** 2, local)
 
     def _mean(self, offset: Array) -> Array:
         """The mean total, if the line were off by as much in every row as moves the total by `offset`."""
@@ -70,7 +67,7 @@ class Total:
     @cached_property
     def distribution(self) -> Distribution:
         """Of the actual total, about 0."""
-        cases, predictive = self.rows.cases, self.predictive
+        cases, predictive = self.rows.cases, self.predictor.errors
         smearing = Smearing(
             self.scale, self.rows.centre + predictive.carried(cases), predictive.scatter(cases, foretold=True)
         )
@@ -85,12 +82,12 @@ class Total:
         parts, floor = Parts(shared.noise, shared.df, line, line_df), None
         if self.scale.floor is not None:
             floor = self.scale.floor * len(cases)
-        normal = self.scale is IDENTITY and predictive.name == "normal"  # then the moments are exact
+        normal = self.scale is IDENTITY and predictive.kind.normal  # then the moments are exact
         if len(cases) <= FEW and not normal and shared.noise > 0:
             return convolved(errors + means, weights, parts, floor)
         return from_moments(means.sum(), (weights @ (errors**2 * errors)).sum(), parts, floor)
 
-    def table(self, levels: Levels) -> Result:
+    def table(self, levels: Confidence) -> Result:
         zero, distribution = np.zeros(1), self.distribution
         estimate = self._mean(zero)
 
@@ -111,7 +108,7 @@ class Total:
 
 def total(question: Prediction, new: NewRows) -> Result:
     """The total of one row is that row's prediction."""
-    rows = new.whole()
+    rows = new.whole(question.predictor)
     if len(rows.cases) != 1:
-        return Total(question.analysis, question.predictive, question.scale, rows).table(question.levels)
+        return Total(question.predictor, question.scale, rows).table(question.levels)
     return Result({name: column for name, column in stacked(question(rows)).columns.items() if name != "median"})

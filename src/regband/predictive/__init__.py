@@ -1,34 +1,36 @@
 """The `errors`: how actual values scatter around the line. Each gives one distribution for a new row."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
-from regband.errors import choose
-from regband.leastsq.regression import Regression
-from regband.predictive import adaptive, conformal, families, normal, resampled
+from regband.predictive import adaptive, conformal, normal, redrawn, shapes
 from regband.predictive.base import ErrorModel
-from regband.predictive.dependence import Clustered, Predictive
-from regband.predictive.forecast import Serial
 from regband.predictive.training import Training
 
-ERRORS: dict[str, Callable[[Training], ErrorModel]] = {
-    "adaptive": adaptive.learn,
-    "normal": normal.learn,
-    **{name: partial(families.learn, family) for name, family in families.FAMILIES.items()},
-    "bootstrap": resampled.learn,
-    "conformal": conformal.learn,
+
+@dataclass(frozen=True)
+class ErrorKind:
+    """An error model by name, and what it allows for."""
+
+    name: str
+    learn: Callable[[Training], ErrorModel]
+    adapts: bool = False  # its centre and spread follow the predictors
+    any_shape: bool = False
+    normal: bool = False  # it rests on s alone, which all rows give, and sums of its errors have a closed form
+    bounds_only: bool = False  # it gives no distribution to sum or average over
+    holds_residuals: bool = False  # and so cannot be saved
+
+
+ADAPTIVE = ErrorKind("adaptive", adaptive.learn, adapts=True, any_shape=True)
+NORMAL = ErrorKind("normal", normal.learn, normal=True)
+ERRORS = {
+    kind.name: kind
+    for kind in (
+        ADAPTIVE,
+        NORMAL,
+        *(ErrorKind(name, partial(shapes.learn, density)) for name, density in shapes.DENSITIES.items()),
+        ErrorKind("bootstrap", redrawn.learn, any_shape=True, holds_residuals=True),
+        ErrorKind("conformal", conformal.learn, any_shape=True, bounds_only=True, holds_residuals=True),
+    )
 }
-
-
-def predictive(regression: Regression, errors: object) -> Predictive:
-    """The error model, allowing for the fit's clusters or time. It is learnt when first used."""
-    return regression.once(_BUILDERS[choose("errors", errors, ERRORS)])
-
-
-def _build(name: str, regression: Regression) -> Predictive:
-    spec = regression.design.spec
-    kind = Clustered if spec.cluster else Serial if spec.time else Predictive
-    return kind(regression, name, normal.learn if regression.solution.exact else ERRORS[name])
-
-
-_BUILDERS = {name: partial(_build, name) for name in ERRORS}

@@ -114,15 +114,15 @@ def _smoother(groups: Array | None, information: float) -> Smoother:
 
 
 def learn(training: Training) -> Adaptive:
-    rows = training.residuals
-    usable, leverage = rows.usable, rows.leverage[rows.usable]
-    sigma = float(np.sqrt((rows.values[usable] ** 2).sum() / (1 - leverage).sum()))
-    errors, independent = rows.errors / (sigma or 1), min(rows.df, len(leverage))
+    residuals = training.residuals
+    usable, leverage = residuals.usable, residuals.leverage[residuals.usable]
+    sigma = float(np.sqrt((residuals.values[usable] ** 2).sum() / (1 - leverage).sum()))
+    errors, independent = residuals.errors / (sigma or 1), min(residuals.df, len(leverage))
     trust = independent**2 / (independent**2 + _CURVES_ROWS**2)
     tail_share = independent / (independent + _TAILS_ROWS)
-    smoother = _smoother(None if rows.groups is None else rows.groups[usable], independent / len(errors))
-    basis = learn_basis(rows.predictors, rows.fitted, rows.values / (sigma or 1), sigma)
-    features, mean, deviation = standardise(basis(rows.predictors[:, usable], rows.fitted[usable]))
+    smoother = _smoother(None if residuals.groups is None else residuals.groups[usable], independent / len(errors))
+    basis = learn_basis(residuals.rows.predictors, residuals.rows.fitted, residuals.values / (sigma or 1), sigma)
+    features, mean, deviation = standardise(basis(residuals.rows.predictors[:, usable], residuals.rows.fitted[usable]))
     features[0] = 1
 
     # The centre is a smoothed median, in which each row counts by its precision.
@@ -146,6 +146,6 @@ def learn(training: Training) -> Adaptive:
     coefficients = np.vstack([trust * first.typical * centre, spread.coefficients, tail_coefficients])
     coefficients[:, 1:] /= deviation[1:]
     coefficients[:, 0] -= coefficients[:, 1:] @ mean[1:]
-    law = learn_law(standardised / rescale, rows.df, independent)
+    law = learn_law(standardised / rescale, residuals.df, independent)
     scales = unit * rescale * side_scales
-    return Adaptive(basis, coefficients, spread.log_range, tail_share, scales, median, sigma, law, rows.df)
+    return Adaptive(basis, coefficients, spread.log_range, tail_share, scales, median, sigma, law, residuals.df)

@@ -72,12 +72,7 @@ class JackknifePlus(ErrorModel):
 
 
 def learn(training: Training) -> JackknifePlus:
-    spec = training.regression.design.spec
-    if spec.cluster or spec.time:
-        raise RegbandError(
-            f"Jackknife+ holds for exchangeable rows only, which rules out {'cluster' if spec.cluster else 'time'}=. "
-            "Use errors='adaptive'."
-        )
+    training.require_exchangeable("Jackknife+")
     rows = training.residuals
     left_out = rows.values[rows.usable] / (1 - rows.leverage[rows.usable])
-    return JackknifePlus(-rows.q[:, rows.usable] * left_out, left_out, rows.df)
+    return JackknifePlus(-rows.rows.q[:, rows.usable] * left_out, left_out, rows.df)

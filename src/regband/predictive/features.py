@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regband.arrays import Array
+from regband.arrays import Array, Whole
 
 MAX_WORK = 1e9  # Bounds rows × features², the cost of a Newton step.
 
@@ -18,18 +18,19 @@ class Basis:
     median: Array
     inverse_scale: Array
     slopes: Array  # Of the fitted value on the predictors.
-    chosen: Array | slice
+    chosen: Whole | None  # the inputs that get features, unless all do
 
     def __call__(self, predictors: Array, fitted: Array) -> Array:
         inside = np.empty((len(predictors) + 1, len(fitted)))
         np.clip(predictors, self.low[:-1], self.high[:-1], out=inside[:-1])
         # The fitted value of the clamped row, so that a predictor beyond its range moves no feature at all.
         inside[-1] = np.clip(fitted - self.slopes @ (predictors - inside[:-1]), self.low[-1], self.high[-1])
-        inside = inside[self.chosen]
-        inside -= self.median[self.chosen]
+        chosen = slice(None) if self.chosen is None else self.chosen
+        inside = inside[chosen]
+        inside -= self.median[chosen]
         features = np.empty((4 * len(inside) + 3, len(fitted)))
         squashed, squared, crossed, linear = features[3:].reshape(4, len(inside), len(fitted))
-        np.multiply(inside, self.inverse_scale[self.chosen], out=linear)
+        np.multiply(inside, self.inverse_scale[chosen], out=linear)
         root = np.multiply(linear, linear, out=inside)
         root += 1
         np.sqrt(root, out=root)
@@ -53,7 +54,7 @@ def learn_basis(predictors: Array, fitted: Array, errors: Array, sigma: float) -
     inverse_scale = 1 / np.where(high - low > 1e-12 * size, scale, np.inf)  # Rounding noise is no variation.
     z = (values[:-1] - values[:-1].mean(axis=1, keepdims=True)) * inverse_scale[:-1]
     slopes = np.linalg.solve(z @ z.T + 1e-6 * len(fitted) * np.eye(len(z)), z @ (fitted - fitted.mean()))
-    chosen: Array | slice = slice(None)
+    chosen = None
     room = int(np.sqrt(MAX_WORK / len(fitted)) / 4)
     if len(z) > room:
         # Keep the predictors most related to the errors or their size. Choosing on the same rows flatters the

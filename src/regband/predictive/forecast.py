@@ -13,10 +13,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from regband.arrays import Array, quadratic
-from regband.leastsq.series import Generalised, Series, series
+from regband.fitting.series import Generalised
 from regband.predictive.base import Cases, Distribution, ErrorModel
-from regband.predictive.dependence import Predictive, Sum, weighted
-from regband.predictive.training import Training
+from regband.predictive.scatter import NewErrors, Sum, weighted
 
 
 @dataclass(frozen=True)
@@ -53,49 +52,40 @@ class Either(Distribution):
         return np.where(self.chosen, self.first.quantile(probability), self.second.quantile(probability))
 
 
-class _Posterior(NamedTuple):
+class Posterior(NamedTuple):
     fits: Generalised
     weights: Array
     covariances: Array
 
 
-class Serial(Predictive):
-    @property
-    def _series(self) -> Series:
-        return self.regression.once(series)
-
-    @cached_property
-    def _innovations(self) -> ErrorModel:
-        return self.learn(Training(self.regression, innovations=True))
-
-    @cached_property
-    def _posterior(self) -> _Posterior:
-        """An even grid in arcsin ρ, where Jeffreys's prior is flat and the standard error is 1/√n."""
-        centre, reach = np.arcsin(self._series.correlation), 7 / np.sqrt(self.regression.solution.df_resid)
-        edges = np.linspace(max(centre - reach, -np.pi / 2), min(centre + reach, np.pi / 2), 26)
-        fits = self._series.generalised(np.sin((edges[1:] + edges[:-1]) / 2))
-        weights = np.exp(fits.likelihood - fits.likelihood.max())
-        return _Posterior(fits, weights / weights.sum(), np.linalg.inv(fits.precision) * fits.variance[:, None, None])
+@dataclass(frozen=True)
+class SerialErrors(NewErrors):
+    innovations: ErrorModel
+    innovation_variance: float
+    posterior: Posterior
+    correlation: float
+    state: Array  # the error at the last time, as a function of the coefficients
+    end: float
+    step: float
+    length: int
 
     def future(self, cases: Cases) -> Array | None:
-        future = None if cases.times is None else cases.times > self._series.times[-1]
+        future = None if cases.times is None else cases.times > self.end
         return future if future is not None and future.any() else None
 
     def _steps(self, cases: Cases) -> Array:
         assert cases.times is not None
-        result: Array = np.clip(
-            np.rint(np.nan_to_num(cases.times - self._series.times[-1]) / self._series.step), 1, 1e15
-        )
+        result: Array = np.clip(np.rint(np.nan_to_num(cases.times - self.end) / self.step), 1, 1e15)
         return result
 
     def _decay(self, steps: Array) -> Array:
         """ρ^h, for each ρ and row."""
-        result: Array = self._posterior.fits.correlations[:, None] ** steps
+        result: Array = self.posterior.fits.correlations[:, None] ** steps
         return result
 
     def _from_parameters(self, directions: Array, decay: Array) -> tuple[Array, Array]:
         """The mean and variance that the coefficients and ρ give to c'(β − b) + decay·(the last error)."""
-        (fits, weights, covariances), last = self._posterior, self._series.rows.augmented[:, -1]
+        (fits, weights, covariances), last = self.posterior, self.state
         means, variance = np.empty_like(decay), np.zeros(decay.shape[1])
         for i, weight in enumerate(weights):
             moved = directions - last[:-1, None] * decay[i]
@@ -105,23 +95,23 @@ class Serial(Predictive):
         return mean, variance + weights @ (means - mean) ** 2
 
     def _noise(self, decay: Array) -> Array:
-        fits, weights, _ = self._posterior
+        fits, weights, _ = self.posterior
         result: Array = (weights * fits.variance / (1 - fits.correlations**2)) @ (1 - decay**2)
         return result
 
     def _forecast(self, cases: Cases, certain: bool) -> Distribution:
-        steps, model = self._steps(cases), self._innovations
-        decay, rho = self._decay(steps), self._series.correlation
+        steps, model = self._steps(cases), self.innovations
+        decay, rho = self._decay(steps), self.correlation
         shift, variance = (
             (0.0, np.zeros(len(cases))) if certain else self._from_parameters(cases.directions, decay / cases.roots)
         )
-        stretch = np.sqrt(self._noise(decay) / Training(self.regression, innovations=True).variance)
+        stretch = np.sqrt(self._noise(decay) / self.innovation_variance)
         second, third = ((1 - rho ** (power * steps)) / (1 - rho**power) for power in (2, 3))
         return Ahead(weighted(model, cases, variance / stretch**2), shift, stretch, third / second**1.5, model.df)
 
     def _choose(self, cases: Cases, certain: bool) -> Distribution:
         future, usual = self.future(cases), super().alone if certain else super().at
-        if future is None or self.regression.solution.exact:
+        if future is None or not self.state[-1]:
             return usual(cases)
         forecast = self._forecast(cases, certain)
         return forecast if future.all() else Either(future, forecast, usual(cases))
@@ -139,14 +129,12 @@ class Serial(Predictive):
         return future * self._from_parameters(cases.directions, self._decay(self._steps(cases)) / cases.roots)[0]
 
     def sum(self, cases: Cases, deviations: Array, slopes: Array) -> Sum:
-        (fits, weights, _), future = self._posterior, self.future(cases)
-        if future is None or not future.all() or self.regression.solution.exact:
+        (fits, weights, _), future = self.posterior, self.future(cases)
+        if future is None or not future.all() or not self.state[-1]:
             dated = cases.times is not None and not np.isnan(cases.times).any()
-            steps = (
-                np.rint((cases.times - self._series.times[0]) / self._series.step) if dated else np.arange(len(cases))
-            )
+            steps = np.rint((np.asarray(cases.times) - self.end) / self.step) if dated else np.arange(len(cases))
             note = None if dated else "The rows do not all have a time, so they are taken to follow one another."
-            df = min(self.model.df, max(len(self._series.times) / self.replicates(len(cases)) / len(cases), 2))
+            df = min(self.model.df, max(self.length / self.replicates(len(cases)) / len(cases), 2))
             return Sum(float(weights @ _stationary(fits.correlations, steps, deviations)), df, note)
         steps = self._steps(cases)
         decay = self._decay(steps)
@@ -159,7 +147,7 @@ class Serial(Predictive):
 
     def replicates(self, count: int) -> float:
         lags = np.arange(1, count)
-        return float(count + 2 * (count - lags) @ self._series.correlation**lags) / count**2
+        return float(count + 2 * (count - lags) @ self.correlation**lags) / count**2
 
 
 def _stationary(correlations: Array, steps: Array, sizes: Array) -> Array:

@@ -45,4 +45,4 @@ class Normal(ErrorModel):
 
 
 def learn(training: Training) -> Normal:
-    return Normal(training.variance, training.regression.solution.df_resid)
+    return Normal(*training.variance)

@@ -51,7 +51,7 @@ class Smoother:
         for penalty in penalties:
             ridge = np.full(len(design), penalty * len(design) / self.information)
             ridge[0] = 1e-3
-            for _ in range(2):  # Two Newton steps suffice from the previous penalty's solution.
+            for _ in range(2):  # Two Newton steps suffice from the previous penalty's estimate.
                 weighted = design * np.sqrt(curvature)
                 hessian = weighted @ weighted.T + np.diag(ridge)
                 step = np.linalg.solve(hessian, design @ slope - ridge * coefficients)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regband.inference.results import Notes, Result
+from regband.results import Notes, Result
 
 
 def to_polars(result: Result) -> pl.DataFrame:

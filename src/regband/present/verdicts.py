@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from regband.checks import ASSUMPTIONS, base, findings
-from regband.checks.base import Finding, Setting
-from regband.checks.collinearity import inflation_factors
+from regband import verdicts
 from regband.errors import listing
-from regband.inference.results import Result
 from regband.present.frames import to_frame
 from regband.present.templates import render
 from regband.present.words import missing, number, p_value, plain
+from regband.results import Result
+from regband.verdicts import Finding
 
 _INTERVALS = {"coefficients": "the coefficients", "line": "the line", "predictions": "single cases"}
 
@@ -45,14 +44,6 @@ class Check:
     vif: dict[str, float] = field(repr=False)
     _pandas: bool = field(repr=False)
 
-    @classmethod
-    def of(cls, setting: Setting) -> "Check":
-        return cls(
-            tuple(findings(setting)),
-            inflation_factors(setting.regression),
-            setting.regression.source.library == "pandas",
-        )
-
     @property
     def table(self) -> Any:
         columns: dict[str, Any] = {name: list(values) for name, values in zip(Finding._fields, zip(*self.findings))}
@@ -63,25 +54,26 @@ class Check:
 
     @property
     def reliable(self) -> bool:
-        return not self._with(base.UNRELIABLE)
+        return not self._with(verdicts.UNRELIABLE)
 
     def _with(self, verdict: str) -> list[str]:
-        found = {finding.assumption for finding in self.findings if finding.verdict == verdict}
-        return [assumption.departure for assumption in ASSUMPTIONS if assumption.name in found]
+        return list({finding.departure: 0 for finding in self.findings if finding.verdict == verdict})
 
     @property
     def summary(self) -> str:
         if self.findings[0].verdict is None:
             return self.findings[0].advice
-        harmed = {kind for finding in self.findings if finding.verdict == base.UNRELIABLE for kind in finding.affects}
+        harmed = {
+            kind for finding in self.findings if finding.verdict == verdicts.UNRELIABLE for kind in finding.affects
+        }
         intervals = listing(words for kind, words in _INTERVALS.items() if kind in harmed)
         sentences = {
-            base.UNRELIABLE: f"The intervals for {intervals} are unreliable because of {{}}.",
-            base.CAUTION: "Worth a look: {}.",
-            base.HANDLED: "The intervals allow for the {} found.",
+            verdicts.UNRELIABLE: f"The intervals for {intervals} are unreliable because of {{}}.",
+            verdicts.CAUTION: "Worth a look: {}.",
+            verdicts.HANDLED: "The intervals allow for the {} found.",
         }
         said = [text.format(listing(names)) for verdict, text in sentences.items() if (names := self._with(verdict))]
-        if self._with(base.TOO_FEW):
+        if self._with(verdicts.TOO_FEW):
             return " ".join([*said, "There are too few rows to tell whether the assumptions hold."])
         return " ".join(["No interval was found unreliable."] * self.reliable + said)
 
@@ -95,7 +87,7 @@ class Check:
                 for each in self.findings
                 if each.assumption == name and not missing(each.statistic)
             ]
-            verb = "affects" if first.verdict == base.UNRELIABLE else "may affect"
+            verb = "affects" if first.verdict == verdicts.UNRELIABLE else "may affect"
             affects = f" This {verb} the intervals for {listing(map(_INTERVALS.get, first.affects))}." * bool(
                 first.affects
             )
@@ -106,7 +98,7 @@ class Check:
         lines = [wrapped(self.summary), ""]
         for name, verdict, advice, tests in self.sections():
             lines += [f"{name}: {verdict}", *(wrapped(reword(text), "    ") for text in (advice, tests) if text)]
-        return "\n".join([*lines, "", base.UNSEEN])
+        return "\n".join([*lines, "", verdicts.UNSEEN])
 
     __str__ = text
 
@@ -114,4 +106,4 @@ class Check:
         return f"<Check: {self.summary}>"
 
     def _repr_html_(self) -> str:
-        return render("check.html", check=self, unseen=base.UNSEEN)
+        return render("check.html", check=self, unseen=verdicts.UNSEEN)

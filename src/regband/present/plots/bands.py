@@ -5,8 +5,6 @@ from matplotlib.axes import Axes
 
 from regband.arrays import Array
 from regband.errors import percent
-from regband.inference.results import Result
-from regband.inference.views import View
 from regband.present.plots.canvas import (
     BLUE,
     GREY,
@@ -20,6 +18,8 @@ from regband.present.plots.canvas import (
     legend,
     short,
 )
+from regband.present.plots.contents import Intervals
+from regband.results import Result
 
 
 def _names(level: float) -> tuple[str, str]:
@@ -73,7 +73,7 @@ def _marked(ax: Axes, x: Array, actual: Array, table: Result) -> None:
     )
 
 
-def line(view: View, response: str, level: float, ax: Axes | None) -> Axes:
+def line(view: Intervals, response: str, level: float, ax: Axes | None) -> Axes:
     assert view.data is not None
     ax = canvas(ax)
     x, (positions, actual) = horizontal(ax, view.axis), view.data
@@ -88,7 +88,7 @@ def line(view: View, response: str, level: float, ax: Axes | None) -> Axes:
     return ax
 
 
-def observations(view: View, response: str, level: float, ax: Axes | None) -> Axes:
+def observations(view: Intervals, response: str, level: float, ax: Axes | None) -> Axes:
     assert view.data is not None
     ax = canvas(ax)
     x = horizontal(ax, view.axis)
@@ -99,7 +99,7 @@ def observations(view: View, response: str, level: float, ax: Axes | None) -> Ax
     return ax
 
 
-def actual(view: View, response: str, level: float, ax: Axes | None) -> Axes:
+def actual(view: Intervals, response: str, level: float, ax: Axes | None) -> Axes:
     assert view.data is not None
     ax, x = canvas(ax), view.table["estimate"]
     _bars(ax, x, view.table, level)
@@ -110,7 +110,7 @@ def actual(view: View, response: str, level: float, ax: Axes | None) -> Axes:
     return ax
 
 
-def predictions(view: View, response: str, level: float, ax: Axes | None) -> Axes:
+def predictions(view: Intervals, response: str, level: float, ax: Axes | None) -> Axes:
     ax = canvas(ax)
     x = horizontal(ax, view.axis)
     if view.data is not None:

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from regband.arrays import Array
 from regband.errors import RegbandError
-from regband.inference.views import Axis
+from regband.present.plots.contents import Axis
 from regband.present.words import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what colours say.

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from regband.inference.views import Diagnostics
 from regband.present.plots.canvas import BLUE, PALE, VERMILION, dots, label, panels, short
+from regband.present.plots.contents import Diagnostics
 
 
 def panel(found: Diagnostics, response: str, ax: Axes | None) -> Axes:

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from regband.errors import percent
-from regband.inference.results import Result
 from regband.present.plots.canvas import BLUE, GREY, PALE, VERMILION, canvas, label, panels, short
 from regband.present.words import alike, interval
+from regband.results import Result
 
 _MOST_TERMS, _MOST_PANELS = 40, 12
 

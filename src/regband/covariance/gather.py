@@ -1,0 +1,151 @@
+"""Each cluster's block of [Q, e, √w], gathered in any row order and in bounded memory.
+
+A cluster with few rows is kept as those rows, and any other as their cross-products, whichever is smaller.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from regband.arrays import Array, slices
+from regband.data.batch import Use
+from regband.errors import quote
+from regband.fitting.passes import Passes
+from regband.fitting.working import Working
+
+STREAM_VALUES = 2**22  # gathered in one pass over a stream; more clusters take more passes
+RESIDENT_VALUES = 2**25
+_BATCH_VALUES = 2**18
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A column of clusters."""
+
+    use: Use
+    labels: Sequence[str]
+    sizes: Array
+
+    @property
+    def number(self) -> int:
+        return int(np.count_nonzero(self.sizes))
+
+    @property
+    def words(self) -> str:
+        return f"{self.number:,} clusters of {quote(self.use.name)}"
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Some clusters, stacked along the first axis."""
+
+    members: Array
+    values: Array
+    crossed: bool  # whether `values` holds cross-products
+
+    def __getitem__(self, some: Array) -> "Blocks":
+        return Blocks(self.members[some], self.values[some], self.crossed)
+
+    @cached_property
+    def sums(self) -> Array:
+        """The cross-products of e and of √w with everything: [cluster, e or √w, column]."""
+        return self.values[:, -2:] if self.crossed else self.values[..., -2:].mT @ self.values
+
+    @property
+    def scores(self) -> Array:
+        """Q'e."""
+        return self.sums[:, 0, :-2]
+
+    @property
+    def leverage(self) -> Array:
+        """The trace of Q'Q."""
+        q = self.values[..., :-2]
+        result: Array = np.einsum("gii->g", q[:, :-2]) if self.crossed else np.einsum("gij,gij->g", q, q)
+        return result
+
+    @property
+    def squares(self) -> Array:
+        """The sum of the squared leverages of the axes."""
+        q = self.values[..., :-2]
+        products = q[:, :-2] if self.crossed else q @ q.mT
+        result: Array = np.einsum("gij,gij->g", products, products)
+        return result
+
+    @property
+    def products(self) -> Array:
+        """Q'Q."""
+        q = self.values[..., :-2]
+        return q[:, :-2] if self.crossed else q.mT @ q
+
+    def times(self, vectors: Array) -> Array:
+        """Q'Q times one vector for each cluster."""
+        q = self.values[..., :-2]
+        result: Array = np.einsum("gij,gj->gi", q[:, :-2] if self.crossed else q, vectors)
+        return result if self.crossed else np.einsum("gi,gij->gj", result, q)
+
+    def axes(self) -> tuple[Array, Array]:
+        """The principal axes of Q'Q, [cluster, axis, column], each as long as the root of its leverage."""
+        q = self.values[..., :-2]
+        leverage, vectors = np.linalg.eigh(q[:, :-2] if self.crossed else q @ q.mT)
+        leverage = np.clip(leverage, 1e-300, 1)
+        return (vectors.mT * np.sqrt(leverage)[..., None] if self.crossed else vectors.mT @ q), leverage
+
+
+def stack(block: Working) -> Array:
+    """A block's [Q, e, √w] with one row for each observation, and a last row of zeros to pad with."""
+    table = np.empty((len(block) + 1, len(block.augmented) + 1))
+    table[:-1, :-1], table[:-1, -1], table[-1] = block.augmented.T, block.roots, 0
+    return table
+
+
+def _segments(table: Array, codes: Array, count: int, exact: bool) -> Iterator[tuple[Array, Array]]:
+    """Groups of similar size with their rows, padded with zeros unless `exact`. The code `count` is skipped."""
+    order = np.argsort(codes.astype(np.uint16) if count < 2**16 else codes, kind="stable" if count < 2**16 else None)
+    sizes = np.bincount(codes, minlength=count + 1)[:count]
+    starts = np.cumsum(sizes) - sizes
+    classes = sizes if exact else np.ceil(3 * np.log2(sizes + 1)).astype(int)
+    for kind in np.flatnonzero(np.bincount(classes)[1:]) + 1:
+        groups = np.flatnonzero(classes == kind)
+        steps = np.arange(sizes[groups].max())
+        for some in slices(len(groups), _BATCH_VALUES // (len(steps) * table.shape[1])):
+            members = groups[some]
+            rows = order.take(starts[members, None] + steps, mode="clip")
+            yield members, table.take(np.where(steps < sizes[members, None], rows, -1), axis=0)
+
+
+def cross_products(table: Array, codes: Array, count: int) -> Array:
+    products = np.zeros((count, table.shape[1], table.shape[1]))
+    for members, rows in _segments(table, codes, count, exact=False):
+        products[members] = rows.mT @ rows
+    return products
+
+
+def _gather(use: Use, slots: Array, large: int, block: Working) -> tuple[Array, list[tuple[Array, Array]]]:
+    """`slots` numbers this pass's large clusters first, then its small ones, and gives -1 to the others."""
+    codes, table = slots[block.rows.values[use].astype(np.intp)], stack(block)
+    small = np.flatnonzero(codes >= large)
+    products = (
+        cross_products(table, np.where((codes < 0) | (codes > large), large, codes), large) if large else np.zeros(0)
+    )
+    return products, [(codes[small] - large, table[small])]
+
+
+def cluster_blocks(passes: Passes, grouping: Grouping) -> Iterator[Blocks]:
+    sizes, width = grouping.sizes, passes.estimate.rank + 2
+    budget = RESIDENT_VALUES if passes.source.resident else STREAM_VALUES
+    turns = np.cumsum(np.minimum(sizes, width) * width) // budget
+    for members in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(turns)) + 1):
+        large, small = members[sizes[members] > width - 2], members[sizes[members] <= width - 2]
+        slots = np.full(len(sizes), -1, np.int32)
+        slots[np.r_[large, small]] = np.arange(len(members))
+        rows = max(passes.estimate.design.block_rows, min(64 * len(large), 2**22 // width))
+        products, pieces = passes.scan(partial(_gather, grouping.use, slots, len(large)), "Clusters", rows)
+        for some in slices(len(large), min(_BATCH_VALUES // width**2, 512)):
+            yield Blocks(large[some], products[some], crossed=True)
+        if len(small):
+            codes, table = map(np.concatenate, zip(*pieces))
+            del pieces
+            for found, values in _segments(table, codes, len(small), exact=True):
+                yield Blocks(small[found], values, crossed=False)

@@ -1,0 +1,84 @@
+"""The pass over independent rows of unequal variance: for the jackknife, and for White's estimators HC0 to HC3."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from regband.arrays import Array, column_dots, gram
+from regband.covariance import sandwich
+from regband.covariance.base import Covariance, Pooled
+from regband.covariance.large.light import Light, light_below, moments, strictness
+from regband.covariance.sandwich import SINGULAR, Axes, Sandwich
+from regband.errors import listing
+from regband.fitting.passes import Passes
+from regband.fitting.working import Working
+
+DESCRIPTION = "a jackknife over rows, which allows for unequal variance"
+WITH_TAILS = f"{DESCRIPTION} and heavy tails"
+
+
+class _Sums(NamedTuple):
+    meat: Array
+    fourth: Array
+    heavy: list[Array]  # the rows of Q whose leverage reaches the floor
+    light: Light
+    alone: list[str]  # rows of leverage 1
+
+
+def _sums(power: float, floor: float, variance: float, block: Working) -> _Sums:
+    leverage = block.leverage
+    kept, inflated = np.flatnonzero(leverage >= floor), sandwich.inflation(leverage, power)
+    heavy, light = leverage[kept], Light()
+    if len(kept) < len(block):
+        light = Light(len(block) - len(kept), leverage.sum() - heavy.sum(), leverage @ leverage - heavy @ heavy)
+    alone = [block.rows.place.name(row) for row in kept[heavy >= SINGULAR]]
+    meat, fourth = gram(sandwich.row_moves(block, inflated)), sandwich.fourth_powers(block, inflated, variance)
+    return _Sums(meat, fourth, [block.q.take(kept, axis=1)], light, alone)
+
+
+def _scan(passes: Passes, power: float, floor: float) -> tuple[_Sums, Axes, Pooled | None, tuple[str, ...]]:
+    estimate = passes.estimate
+    sums = passes.scan(partial(_sums, power, floor, estimate.variance), "Jackknife")
+    rows = np.concatenate(sums.heavy, axis=1)
+    leverage = column_dots(rows, rows)
+    if not sums.alone:
+        return sums, Axes(rows, leverage, None, power), None, ()
+    singular = leverage >= SINGULAR
+    axes = Axes(rows[:, ~singular], leverage[~singular], None, power)
+    note = f"The fit passes exactly through {listing(sums.alone, 4)} (leverage 1). Intervals that depend on it"
+    if not power:
+        return sums, axes, None, (f"{note} are too narrow; the default method allows for that.",)
+    pooled = Pooled.of(rows[:, singular], estimate.variance, estimate.df_resid)
+    return (
+        sums._replace(meat=sums.meat + pooled.matrix),
+        axes,
+        pooled,
+        (f"{note} use the pooled variance for that part.",),
+    )
+
+
+def white(passes: Passes, kind: int) -> Covariance:
+    estimate = passes.estimate
+    sums, _, pooled, notes = _scan(passes, (0, 0, 0.5, 1)[kind], SINGULAR)
+    return Covariance(
+        matrix=sums.meat * (estimate.nobs / estimate.df_resid if kind == 1 else 1),
+        df=estimate.df_resid,
+        description=f"HC{kind} standard errors with t(n - k), which allow for unequal variance in large samples",
+        notes=notes,
+        pooled=pooled,
+    )
+
+
+def jackknife(passes: Passes, tails: bool) -> Sandwich:
+    estimate = passes.estimate
+    shape = estimate.nobs, estimate.nobs, estimate.rank
+    sums, axes, pooled, notes = _scan(passes, 1, floor := light_below(*shape))
+    kurtosis = sandwich.excess_kurtosis(sums.fourth) * tails
+    if (lower := light_below(*shape, strictness(kurtosis))) < floor:
+        sums, axes, pooled, notes = _scan(passes, 1, floor := lower)
+    trace_form, squares = moments(axes, sums.light, pooled, floor, strictness(kurtosis))
+    return Sandwich(
+        matrix=sums.meat, df=estimate.df_resid, description=WITH_TAILS if tails else DESCRIPTION, notes=notes,
+        pooled=pooled, trace_form=trace_form, squares=squares, kurtosis=kurtosis,
+    )  # fmt: skip

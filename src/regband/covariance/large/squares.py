@@ -1,0 +1,161 @@
+"""‖K‖² of the sandwich by whichever route is cheapest, since its definition takes a matrix of clusters by clusters."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from regband.arrays import Array, column_dots, gram, pair_positions, pair_products, paired, quadratic, slices
+from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic
+from regband.covariance.sandwich import Axes
+
+FEW_UNITS = 64  # up to here the definition itself is quickest
+_EXACT_WORK = 2**25  # multiplications for one contrast
+_EXTREME = 0.9  # above this leverage, a cluster's own term is kept out of sums that it would swamp
+
+
+@dataclass(frozen=True)
+class ShortCuts:
+    axes: Axes
+    slack: float  # the error allowed in 1/df
+    light: Array | None = None  # the light rows or clusters add (c'Fc)²
+
+    def __call__(self, directions: Array, length: Array, rows: int) -> Array:
+        size, count = self.axes.vectors.shape
+        pairs = size * (size + 1) // 2
+        # The polynomial loses digits where leverage is close to 1. It is exact on small data, and so is used there
+        # only when it pays; on large data it is used for any number of rows, so that this changes no result.
+        pays = rows * count * size > pairs**2 * (count / 30 + pairs / 6) + 1e5 or (rows and self.slack and size <= 32)
+        if count and pays and size <= WIDEST and self._largest < 1 - 1e-4:
+            return self._quartic(directions, length, rows)
+        squares = np.zeros(len(length)) if self.light is None else quadratic(self.light, directions) ** 2
+        few = self._units <= FEW_UNITS and count * size <= WORK // 16
+        step = WORK // (count * size + self._units**2 + 1) if few else max(WORK // 4 // count, size // 16)
+        for some in slices(len(length) if count else 0, step):
+            squares[some] += (self.axes.squares if few else self._many)(directions[:, some])
+        return squares
+
+    def summed(self, basis: Array) -> float:
+        """Satterthwaite's variance of the sum: the squares of K[g, f], with an entry for each pair of directions."""
+        axes, h = self.axes, self.axes.leverage
+        total = 0.0 if self.light is None else ((basis.T @ self.light @ basis) ** 2).sum()
+        if not axes.vectors.size:
+            return float(total)
+        u = axes.u(basis)
+        if axes.starts is None:
+            w = column_dots(u, u)
+            outer, own, diagonal = gram(axes.vectors * np.sqrt(w)), ((w * h) ** 2).sum(), (axes.diagonal(w) ** 2).sum()
+        else:
+            outer = reduce(np.add, (gram(axes.b(row[None])[0]) for row in u))
+            own, diagonal = (
+                sum((gram(part.T) ** 2).sum() for part in np.split(u * np.sqrt(share), axes.starts[1:], axis=1))
+                for share in (h, 1 - h)
+            )
+        return float(total + diagonal + max((outer**2).sum() - own, 0))
+
+    def without_rows(self) -> Quartic | Bound:
+        axes = self.axes
+        if len(axes.vectors) <= WIDEST:
+            return self._quartic.without_rows()
+        # ‖K‖² is at most the sum over the clusters of K[g, g]·Σ u², and no Σ u² passes c'c times this.
+        w = np.maximum.reduceat(axes.inflation**2 * axes.leverage, self._starts) if self._units else axes.leverage
+        each = np.repeat(w, np.diff(np.r_[self._starts, len(axes.leverage)]))
+        form = gram(axes.vectors * (axes.inflation * np.sqrt(each * (1 - axes.leverage))))
+        return Bound(form if self.light is None else form + self.light * np.linalg.eigvalsh(self.light)[-1])
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.arange(len(self.axes.leverage)) if self.axes.starts is None else self.axes.starts
+
+    @property
+    def _units(self) -> int:
+        return len(self.axes.leverage if self.axes.starts is None else self.axes.starts)
+
+    @cached_property
+    def _largest(self) -> float:
+        return float(self.axes.leverage.max())
+
+    def _many(self, directions: Array) -> Array:
+        axes, u = self.axes, self.axes.u(directions)
+        w, h = u * u, axes.leverage
+        diagonal = axes.diagonal(w)
+        squares: Array = np.einsum("ij,ij->i", diagonal, diagonal)
+        matter, (size, count) = np.arange(len(u)), axes.vectors.shape
+        coupled = axes.starts is None and count <= min(max(size**2, 300), 4_000)
+        work = self._units * size * min(self._units, size)
+        costly = not coupled and work > _EXACT_WORK * (1 if self.slack else 4)
+        if costly or self.slack:
+            # What lies off the diagonal is at most this, which is tiny for low leverage. Dummies attain the bound,
+            # and they are what makes a design wide, so it stands in where the sum would cost too much.
+            bound = np.einsum("ij,ij->i", axes.by_cluster(w), axes.by_cluster(w * (h * (1 - h))))
+            if costly:
+                result: Array = squares + np.asarray(bound)
+                return result
+            trace = np.maximum(diagonal.sum(axis=1), (directions**2).sum(axis=0))
+            matter = np.flatnonzero(bound > self.slack * trace**2)
+        if coupled and len(matter):
+            squares[matter] += np.einsum("ij,ij->i", np.dot(w[matter], self._coupling), w[matter])
+        else:
+            for some in slices(len(matter), WORK // axes.vectors.size):
+                squares[matter[some]] += self._off_diagonal(axes.b(u[matter[some]]))
+        return squares
+
+    @cached_property
+    def _coupling(self) -> Array:
+        """For few rows: the squared entries of the hat matrix off its diagonal."""
+        coupling = gram(self.axes.vectors.T) ** 2
+        np.fill_diagonal(coupling, 0)
+        return coupling
+
+    @cached_property
+    def _extreme(self) -> Array:
+        return self.axes.by_cluster(self.axes.leverage > _EXTREME) > 0
+
+    def _off_diagonal(self, b: Array) -> Array:
+        """Σ (b_g'b_f)² over g ≠ f. A k × k sum serves all but the clusters whose own term would swamp it."""
+        extreme = self._extreme | (b.shape[2] <= b.shape[1])
+        high, low = (b[..., extreme], b[..., ~extreme]) if extreme.any() else (b[..., :0], b)
+        among = high.mT @ high * (1 - np.eye(high.shape[2]))
+        result: Array = (among**2).sum(axis=(1, 2))
+        if low.size:
+            outer = low @ low.mT
+            own = np.einsum("ckg,ckg->cg", low, low)
+            result += (outer**2).sum(axis=(1, 2)) - (own**2).sum(axis=1) + 2 * (outer @ high * high).sum(axis=(1, 2))
+        return result
+
+    @cached_property
+    def _quartic(self) -> Quartic:
+        (size, count), starts = self.axes.vectors.shape, self._starts
+        first, second = np.triu_indices(size)
+        pairs, weight, pair = len(first), np.where(first == second, 1, np.sqrt(2)), pair_positions(size)
+        owner = np.searchsorted(starts, np.arange(count), side="right") - 1
+
+        def two_sided(products: Array) -> Array:
+            """From Σ A[i, m]·A[j, n], the map from P to Σ APA."""
+            products, i, j = products / weight / weight[:, None], first[:, None], second[:, None]
+            both = products[pair[i, first], pair[j, second]] + products[pair[i, second], pair[j, first]]
+            result: Array = both * weight * weight[:, None] / 2
+            return result
+
+        def parts(clusters: Array) -> tuple[Array, Array, Array]:
+            """The forms of Σ K[g, g]² and of Σ (b'b)², and the map from cc' to Σ bb'."""
+            axes, some = self.axes, np.flatnonzero(np.isin(owner, clusters))
+            products, inflation, h = pair_products(axes.vectors[:, some]), axes.inflation[some], axes.leverage[some]
+            begins = np.flatnonzero(np.diff(owner[some], prepend=-1))
+            diagonal, own, crossed = (
+                gram(products * factor if axes.starts is None else np.add.reduceat(products * factor, begins, axis=1))
+                for factor in (inflation**2 * (1 - h), inflation**2 * h, inflation)
+            )
+            return two_sided(diagonal), two_sided(own), two_sided(crossed)
+
+        extreme = self._extreme if count else np.zeros(0, bool)
+        usual, sums = np.flatnonzero(~extreme), np.zeros((3, pairs, pairs))
+        for some in slices(len(usual), 4 * WORK * len(starts) // max(count * pairs, 1)):
+            sums += parts(usual[some])
+        form, outer = sums[0] - sums[1] + gram(sums[2]), sums[2]
+        for cluster in np.argwhere(extreme):
+            diagonal, _, own = parts(cluster)
+            form, outer = form + diagonal + own @ outer + outer @ own, outer + own
+        if self.light is not None:
+            form += two_sided(gram(paired(self.light[None]).T))
+        return Quartic.of(form, self.slack)

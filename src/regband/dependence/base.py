@@ -1,0 +1,95 @@
+"""What follows from the way that rows are related."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from regband.arrays import Array
+from regband.covariance.base import Coefficients, Covariance
+from regband.covariance.bootstrap.method import Bootstrap, Plan
+from regband.data.batch import Use, Values
+from regband.errors import RegbandError
+from regband.fitting.passes import Passes
+from regband.fitting.series import Series
+from regband.formula.specification import Specification
+from regband.predictive import NORMAL, ErrorKind
+from regband.predictive.base import ErrorModel
+from regband.predictive.scatter import NewErrors
+from regband.predictive.training import Residuals, Training
+
+FOLDS = 5
+Folds = tuple[Values, list[tuple[Array, Array]]]  # the rows, and each fold's rows to fit and to predict
+
+
+@dataclass(frozen=True)
+class Dependence(ABC):
+    """It is also what error models are trained on."""
+
+    passes: Passes
+    argument: ClassVar[str | None] = None  # of `fit`, which declares it
+    units: ClassVar[str]  # what is independent
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.passes,)
+
+    @staticmethod
+    def clock(spec: Specification) -> Use | None:
+        """The column that puts the rows in order."""
+        return None
+
+    @property
+    def series(self) -> Series | None:
+        """The rows in that order."""
+        return None
+
+    @property
+    @abstractmethod
+    def covariance(self) -> Covariance:
+        """The default, which checks and predictions lean on whichever method was chosen."""
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        return Coefficients.of(self.covariance, self.passes.estimate)
+
+    @property
+    @abstractmethod
+    def residuals(self) -> Residuals:
+        """As if each row were new, and so left out together with the rows that it is related to."""
+
+    @abstractmethod
+    def resampling(self) -> Plan: ...
+
+    @abstractmethod
+    def folds(self) -> Folds: ...
+
+    @abstractmethod
+    def new_errors(self, kind: ErrorKind) -> NewErrors:
+        """The error model, with what new rows share when they are summed."""
+
+    @property
+    def variance(self) -> tuple[float, int]:
+        return self.passes.estimate.variance, self.passes.estimate.df_resid
+
+    @cached_property
+    def wild_moves(self) -> Array:
+        wild = Bootstrap("wild", interval="percentile", resamples=999)
+        return wild.covariance(self.passes, self.resampling(), self.covariance).draws.moves
+
+    def require_exchangeable(self, what: str) -> None:
+        if self.argument:
+            raise RegbandError(
+                f"{what} holds for exchangeable rows only, which rules out {self.argument}=. Use errors='adaptive'."
+            )
+
+    def _learn(self, kind: ErrorKind, training: Training | None = None) -> ErrorModel:
+        return (NORMAL if self.passes.estimate.exact else kind).learn(training or self)
+
+    def _dealt(self, units: Array) -> Folds:
+        """Folds of the sample, whose order looks random. Rows with the same number stay together."""
+        held = [units % FOLDS == fold for fold in range(FOLDS)]
+        return self.passes.sample.rows.values, [
+            (np.flatnonzero(~out), np.flatnonzero(out)) for out in held if out.any()
+        ]

@@ -1,0 +1,100 @@
+"""Rows in clusters, whose errors may be related in any way within one. A new row is in a new cluster."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regband import limits
+from regband.arrays import Array, column_dots
+from regband.covariance import clusters
+from regband.covariance.base import Covariance
+from regband.covariance.bootstrap.method import ADVICE, Plan
+from regband.covariance.bootstrap.units import GroupUnits
+from regband.covariance.gather import Grouping, cluster_blocks
+from regband.covariance.sandwich import SINGULAR
+from regband.dependence.base import Dependence, Folds
+from regband.errors import RegbandError, quote
+from regband.predictive import ErrorKind
+from regband.predictive.base import Cases
+from regband.predictive.scatter import NewErrors, Sum
+from regband.predictive.training import Residuals
+
+
+@dataclass(frozen=True)
+class ClusteredErrors(NewErrors):
+    correlation: float  # within a cluster
+    clusters: int
+
+    def sum(self, cases: Cases, deviations: Array, slopes: Array) -> Sum:
+        known = cases.clusters is not None and not np.isnan(cases.clusters).any()
+        groups = np.asarray(cases.clusters, dtype=int) if known else np.zeros(len(cases), int)
+        own, together = deviations @ deviations, (np.bincount(groups, deviations) ** 2).sum()
+        df = min(self.model.df, self.clusters - 1) if together > 1.001 * own else self.model.df
+        note = None if known else "The rows do not all name a cluster, so they are taken to share one new cluster."
+        return Sum(own + self.correlation * (together - own), df, note)
+
+    def replicates(self, count: int) -> float:
+        return (1 + (count - 1) * self.correlation) / count
+
+
+class Clustered(Dependence):
+    argument = "cluster"
+    units = "clusters"
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        design = self.passes.estimate.design
+        use = design.spec.cluster
+        assert use is not None
+        grouping = Grouping(use, design.learnt.levels[use], design.learnt.sizes[use])
+        if grouping.number < 2:
+            raise RegbandError(
+                f"There is only one cluster in {quote(use.name)}, and it takes two to see how clusters differ. "
+                "Choose a finer grouping, or leave cluster out."
+            )
+        return grouping
+
+    @cached_property
+    def _left_out(self) -> clusters.LeftOut:
+        return clusters.jackknife(self.passes, self.grouping)
+
+    @property
+    def covariance(self) -> Covariance:
+        return self._left_out.covariance
+
+    @property
+    def _sampled(self) -> Array:
+        return self.passes.sample.rows.values[self.grouping.use].astype(np.intp)
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        """Each row's error as predicted without its cluster, less the part that is the error of the line."""
+        rows, (jackknife, moves) = self.passes.sample, self._left_out
+        left_out = rows.residuals
+        if moves is not None:  # without them, the clusters are so many that none moves the fit
+            left_out = left_out + column_dots(rows.q, moves[self._sampled].T)
+        line = np.minimum(jackknife.std_error(rows.q) ** 2, 1e6 * self.passes.estimate.variance)
+        leverage = np.where(rows.leverage < SINGULAR, line / (line + np.mean(left_out**2)), 1)
+        groups = np.unique(self._sampled, return_inverse=True)[1]
+        sizes, squares = np.bincount(groups), left_out @ left_out
+        pairs = int(sizes @ (sizes - 1))
+        shared = ((np.bincount(groups, left_out) ** 2).sum() - squares) / max(pairs, 1)
+        correlation = float(np.clip(shared / (squares / len(rows)), 0, 1))
+        df = min(max(len(rows) / (1 + correlation * pairs / len(rows)), len(sizes)) - 1, self.passes.estimate.df_resid)
+        return Residuals(rows, left_out * (1 - leverage), leverage, max(df, 1), groups, correlation)
+
+    def resampling(self) -> Plan:
+        limits.require_memory(4 * self.grouping.number * self.passes.estimate.rank**2, "This bootstrap", ADVICE)
+        parts = [(each.members, each.products, each.scores) for each in cluster_blocks(self.passes, self.grouping)]
+        members, products, scores = map(np.concatenate, zip(*parts))
+        order = np.argsort(members)
+        return Plan(GroupUnits.of(products[order], scores[order]), self.grouping.words, None)
+
+    def folds(self) -> Folds:
+        _, first, groups = np.unique(self._sampled, return_index=True, return_inverse=True)
+        return self._dealt(np.argsort(np.argsort(first))[groups])
+
+    def new_errors(self, kind: ErrorKind) -> NewErrors:
+        correlation = 0.0 if self.passes.estimate.exact else self.residuals.correlation
+        return ClusteredErrors(kind.name, self._learn(kind), correlation, self.grouping.number)

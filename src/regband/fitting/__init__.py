@@ -1,0 +1,1 @@
+"""Blocks to the estimate, and passes over the fitted rows."""

@@ -1,0 +1,125 @@
+"""The fitted line as a plain value: how rows are encoded, the coefficients, and what cannot be estimated. No rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regband.arrays import Array, Whole
+from regband.data.batch import Use
+from regband.data.dates import date_text
+from regband.data.reading import Reading
+from regband.errors import listing, quote
+from regband.formula.design import Design
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """With X = QR, a contrast l becomes the direction c = R⁻ᵀl, so that its estimate has the error c'Q'ε."""
+
+    design: Design
+    readings: Mapping[Use, Reading]
+    coefficients: Array  # 0 where aliased
+    shifted: Array  # the coefficients of the shifted columns
+    whitening: Array  # R⁻ᵀ, with a column of zeros for each aliased term
+    triangle: Array  # R of the kept columns, followed by the response
+    kept: Whole
+    aliases: Mapping[int, Array]  # each dropped column as a combination of the kept ones
+    lengths: Array  # of the shifted columns, the response last
+    nobs: int
+    total_weight: float
+    residual_squares: float
+    total_squares: float  # about the mean, or about 0 with no intercept
+    exact: bool  # the residuals are rounding error
+    constant: bool  # the response does not vary
+
+    @property
+    def rank(self) -> int:
+        return len(self.whitening)
+
+    @property
+    def df_resid(self) -> int:
+        return self.nobs - self.rank
+
+    @property
+    def variance(self) -> float:
+        return self.residual_squares / self.df_resid
+
+    @property
+    def r_squared(self) -> float:
+        return np.nan if self.constant else 1 - self.residual_squares / self.total_squares
+
+    @property
+    def reported(self) -> Array:
+        """The coefficients, with NaN where a term is aliased."""
+        values = self.coefficients.copy()
+        values[list(self.aliases)] = np.nan
+        return values
+
+    @cached_property
+    def projection(self) -> Array:
+        """Turns a block into its rows of Q, followed by its residuals."""
+        matrix = np.zeros((self.rank + 1, len(self.shifted) + 1))
+        matrix[:-1, :-1] = self.whitening
+        if not self.exact:
+            matrix[-1, :-1], matrix[-1, -1] = -self.shifted, 1
+        return matrix
+
+    def shift(self, contrasts: Array) -> Array:
+        """Contrasts of the user's coefficients, one in each column, as rows of the shifted design."""
+        result: Array = contrasts - self.design.shift[:-1, None] * contrasts[0]
+        return result
+
+    def directions(self, contrasts: Array) -> Array:
+        result: Array = self.whitening @ self.shift(contrasts)
+        return result
+
+    @cached_property
+    def coefficient_directions(self) -> Array:
+        return self.directions(np.eye(len(self.design.names)))
+
+    def estimable(self, columns: Array) -> Array:
+        """Which shifted rows obey the dependencies that the data obeyed."""
+        fine, lengths = np.ones(columns.shape[1], bool), self.lengths[:-1]
+        if self.aliases:
+            reach = (np.abs(columns[self.kept]) / lengths[self.kept, None]).max(axis=0)
+            for column, weights in self.aliases.items():
+                size = np.abs(weights) @ np.abs(columns) + lengths[column] * reach
+                fine &= np.abs(columns[column] - weights @ columns) <= 1e-7 * size
+        return fine
+
+    @cached_property
+    def takers(self) -> dict[int, Array]:
+        """For each aliased column, the kept ones whose coefficients have taken in its effect."""
+        shift, found = self.design.shift[:-1], {}
+        for column, shifted in self.aliases.items():
+            weights = shifted.copy()
+            if self.design.spec.intercept:
+                weights[0] += shift[column] - weights @ shift
+                weights[0] *= abs(weights[0]) > 1e-8 * (abs(shift[column]) + np.abs(weights) @ np.abs(shift))
+            found[column] = np.flatnonzero(weights)
+        return found
+
+    def shown(self, use: Use, value: float) -> str:
+        """A predictor's value as the user would write it."""
+        if use in self.design.learnt.levels:
+            return str(self.design.learnt.levels[use][int(value)]) if value >= 0 else "?"
+        return date_text(value) if self.readings[use].kind == "date" else f"{value:.6g}"
+
+    @property
+    def notes(self) -> list[str]:
+        spec, names, notes = self.design.spec, self.design.names, []
+        for use in (*spec.response.uses, *spec.predictors):
+            if self.readings[use].kind == "date":
+                notes.append(f"{quote(use.name)} is a date and counts days since 1970-01-01.")
+        for column, takers in list(self.takers.items())[: 7 if len(self.takers) > 8 else 8]:
+            others = [names[i] for i in takers]
+            cause = "constant" if others == ["Intercept"] else f"a linear combination of {listing(others)}"
+            notes.append(f"{names[column]} has no estimate: it is {cause if others else '0 in every row'}.")
+        if len(self.takers) > 8:
+            notes.append(f"{len(self.takers) - 7:,} more terms have no estimate.")
+        if self.exact:
+            cause = "The response is constant" if self.constant else "The terms fit the response exactly"
+            notes.append(f"{cause}, so there is no scatter to measure and no p-value to give.")
+        return notes

@@ -1,0 +1,36 @@
+"""How far the data reaches, so that a new row beyond it can be told so."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from regband.arrays import Array
+from regband.data.batch import Use
+from regband.engine.merge import Largest
+from regband.fitting.working import Working
+
+if TYPE_CHECKING:
+    from regband.fitting.passes import Passes
+
+
+class Extent(NamedTuple):
+    ranges: Mapping[Use, tuple[float, float]]  # of the numeric predictors
+    leverage: float  # the largest x'(X'WX)⁻¹x, which bounds the predictors jointly
+
+    def beyond(self, leverage: Array) -> Array:
+        """Which rows lie outside the data jointly, by more than rounding."""
+        return leverage > self.leverage * (1 + 1e-6)
+
+
+def extent(passes: "Passes") -> Extent:
+    design = passes.estimate.design
+    numeric = [use for use in design.spec.predictors if use not in design.learnt.levels]
+
+    def kernel(block: Working) -> tuple[Largest, Largest]:
+        ends = [(-block.rows.values[use].min(), block.rows.values[use].max()) for use in numeric]
+        leverage = block.leverage if block.root_weights is None else block.leverage / block.root_weights**2
+        return Largest(np.array(ends)), Largest(leverage.max())
+
+    ends, leverage = passes.scan(kernel, "Finding ranges")
+    return Extent({use: (-low, high) for use, (low, high) in zip(numeric, ends.value)}, leverage.value)

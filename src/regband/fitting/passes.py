@@ -1,0 +1,132 @@
+"""Passes over the rows of a fit, with their residuals and leverages. Nothing else reaches the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from regband import limits
+from regband.arrays import Array
+from regband.data.batch import Batch, Values
+from regband.data.source import Source, batches, open_data
+from regband.engine.scan import Engine
+from regband.errors import RegbandError
+from regband.fitting import extent, series, subsample
+from regband.fitting.estimate import Estimate
+from regband.fitting.solve import solve
+from regband.fitting.working import Working
+from regband.formula.design import Design, encode
+from regband.formula.learning import learn
+from regband.formula.specification import Formula
+from regband.formula.usable import Dropped, dropped_notes
+
+Summary = TypeVar("Summary")
+
+
+@dataclass(frozen=True)
+class Passes:
+    estimate: Estimate
+    source: Source
+    engine: Engine
+    dropped: Dropped
+    read: tuple[str, ...]  # the readers' notes on single rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Passes, (self.estimate, self.source, self.engine, self.dropped, self.read)
+
+    def scan(self, kernel: Callable[[Working], Summary], task: str, rows: int = 0) -> Summary:
+        """A pass over the rows used. The kernel may travel to a worker, so it must not refer to this object."""
+        estimate, complete = self.estimate, not self.dropped
+
+        def checked(batch: Batch) -> Any:
+            with np.errstate(all="ignore"):
+                block = Working(estimate.design.block(batch, complete), estimate)
+                squares = np.dot(block.residuals, block.residuals)
+            if not np.isfinite(squares):
+                raise _changed()
+            return (kernel(block) if len(block) else None), len(block), squares
+
+        found = self.engine.scan(self.source, checked, rows or estimate.design.block_rows, task)
+        summary, count, squares = found or (None, 0, 0)
+        # A change to any value used changes the sum of squared residuals, so every pass recomputes it.
+        length = np.sqrt(estimate.residual_squares)
+        rounding = 1e-13 * (np.abs(estimate.projection[-1]) @ estimate.lengths)
+        if count != estimate.nobs or abs(np.sqrt(squares) - length) > 1e-10 * length + rounding:
+            raise _changed()
+        return cast(Summary, summary)
+
+    def working(self, values: Values) -> Working:
+        """Some of the rows used, from their values."""
+        return Working(self.estimate.design.block(Batch.of(values), complete=True), self.estimate)
+
+    def all_rows(self, what: str, advice: str) -> Values:
+        """The values of every row used, or a refusal if they and the work on them would not fit."""
+        design = self.estimate.design
+        limits.require_memory(self.estimate.nobs * (len(design.spec.uses) + 6 * len(design.shift)), what, advice)
+        return subsample.join(self.scan(lambda block: [block.rows.values], "Reading rows"))
+
+    @cached_property
+    def sample(self) -> Working:
+        return subsample.sample(self)
+
+    @cached_property
+    def extent(self) -> extent.Extent:
+        return extent.extent(self)
+
+    @cached_property
+    def series(self) -> series.Series:
+        return series.series(self)
+
+    def subset(self, values: Values) -> "Passes":
+        """The same design fitted to some of the rows."""
+        design, cluster = self.estimate.design, self.estimate.design.spec.cluster
+        if cluster:
+            sizes = np.bincount(values[cluster].astype(int), minlength=len(design.learnt.sizes[cluster]))
+            design = replace(design, learnt=replace(design.learnt, sizes={cluster: sizes}))
+        return regress(design, Source.of(values, self.source.readings), Engine())
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.source.notes, *self.read, *self.estimate.design.learnt.notes, *dropped_notes(self.dropped)]
+
+
+def _changed() -> RegbandError:
+    return RegbandError("The data has changed since the model was fitted. Fit it again, or fit a copy of the data.")
+
+
+def regress(design: Design, source: Source, engine: Engine) -> Passes:
+    estimate, dropped, notes = solve(design, source, engine)
+    return Passes(estimate, source, engine, dropped, notes)
+
+
+def fit_formula(formula: Formula, data: Any, engine: Engine) -> Passes:
+    """Open the data, learn the encoding and solve."""
+    opened = open_data(data, formula.names())
+    spec = formula.specify(opened)
+    source = opened.source(spec.uses, engine.fold, {}, remote=engine.client is not None)
+    learnt = learn(spec, source, lambda kernel: engine.scan(source, kernel, 2**22, "Finding levels"))
+    design = encode(spec, learnt)
+    source = source.coded(learnt.levels)
+    return regress(_centred(design, source, engine), source, engine)
+
+
+def _centred(design: Design, source: Source, engine: Engine) -> Design:
+    """Take the shift from the first usable rows."""
+
+    def first(part: Any) -> Array | None:
+        for batch in batches(part):
+            start, size = 0, 256
+            while start < len(batch):
+                block = design.block(batch if len(batch) <= size else batch[start : start + size])
+                if len(block):
+                    return design.centre(block)
+                start, size = start + size, min(2 * size, design.block_rows)
+        return None
+
+    for part in source.parts if design.spec.intercept else ():
+        shift = first(part) if source.resident else engine.map(first, [part], "Fitting")[0]
+        if shift is not None:
+            return replace(design, shift=shift)
+    return design

@@ -1,0 +1,105 @@
+"""Weighted least squares in one pass, with a QR pass and a refinement only where they are needed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from regband import limits
+from regband.arrays import Array, gram, triangle
+from regband.data.source import Source
+from regband.engine.scan import Engine
+from regband.errors import RegbandError, counted
+from regband.fitting.aliases import choose_dropped
+from regband.fitting.estimate import Estimate
+from regband.fitting.factor import dropping, from_cross_products, from_triangle, precise_product
+from regband.formula.design import Block, Design
+from regband.formula.transforms import Triangle
+from regband.formula.usable import Dropped, dropped_notes, no_rows
+
+
+def _weighted(block: Block) -> Array:
+    return block.matrix if block.weights is None else block.matrix * np.sqrt(block.weights)
+
+
+def _cross_products(block: Block) -> tuple[Array, int, float, Dropped, list[str]]:
+    count = len(block)
+    weight = count if block.weights is None else block.weights.sum()
+    return gram(_weighted(block)), count, weight, block.dropped, list(block.batch.notes)
+
+
+def solve(design: Design, source: Source, engine: Engine) -> tuple[Estimate, Dropped, tuple[str, ...]]:
+    """The estimate, the rows that were dropped, and the readers' notes."""
+
+    def each_block(design: Design, kernel: Callable[[Block], Any], complete: bool) -> Any:
+        return engine.scan(source, lambda batch: kernel(design.block(batch, complete)), design.block_rows, "Fitting")
+
+    found = each_block(design, _cross_products, False)
+    products, nobs, total_weight, dropped, notes = found or (np.zeros(0), 0, 0, {}, [])
+    if not nobs:
+        raise no_rows(dropped)
+    offsets, lengths = np.abs(design.shift) * np.sqrt(total_weight), np.sqrt(products.diagonal())
+    factor = quick = from_cross_products(products, offsets, nobs)
+    if factor is None:
+        # A shift that is small beside the spread does not help QR, and it rounds the values near 0.
+        needed = offsets > 2 * lengths
+        design, offsets = replace(design, shift=design.shift * needed), offsets * needed
+        full = each_block(design, lambda block: Triangle(triangle(_weighted(block))), not dropped).factor
+        factor, lengths = from_triangle(full, offsets), np.hypot.reduce(full, axis=0)
+        if factor.aliases:
+            factor = dropping(full, offsets, choose_dropped(design, factor.aliases, lengths[:-1])) or factor
+    if len(tiny := np.flatnonzero((lengths > 0) & (lengths < 1 / limits.LARGEST))):
+        name = (*design.names, design.spec.response.name)[tiny[0]]
+        raise RegbandError(f"{name} varies by less than the limit of {1 / limits.LARGEST:g}. Use smaller units.")
+    upper, kept = factor.triangle, factor.kept
+    if nobs <= len(kept):
+        raise RegbandError(
+            f"{counted(nobs, 'row')} cannot give intervals for {counted(len(design.names), 'coefficient')}: no degrees "
+            f"of freedom are left. Add rows or use fewer terms. {' '.join(dropped_notes(dropped))}".strip()
+        )
+    if not len(kept):
+        raise RegbandError("Every term is 0 in every row, so there is nothing to estimate.")
+    whitening = np.zeros((len(kept), len(design.names)))
+    whitening[:, kept] = np.linalg.inv(upper[:-1, :-1]).T
+    shifted, squares = upper[:-1, -1] @ whitening, upper[-1, -1] ** 2
+    step = np.zeros_like(shifted)
+    if quick is None and _needs_refining(upper, nobs):
+        gradient, squares = each_block(design, lambda block: _gradient(block, shifted), not dropped)
+        improvement = whitening @ gradient.astype(float)
+        step, squares = improvement @ whitening, max(squares - improvement @ improvement, 0)
+    coefficients = shifted + step
+    if design.spec.intercept:
+        coefficients[0] += design.shift[-1] - coefficients @ design.shift[:-1]
+        if step.any():  # the refined digits would cancel away in floating point
+            moved = sum((Fraction(b) + Fraction(d)) * Fraction(s) for b, d, s in zip(shifted, step, design.shift))
+            coefficients[0] = float(Fraction(shifted[0]) + Fraction(step[0]) + Fraction(design.shift[-1]) - moved)
+    squares = 0.0 if factor.exact else float(squares)
+    explained = upper[design.spec.intercept : -1, -1]
+    total = float(explained @ explained + squares)
+    estimate = Estimate(
+        design, source.readings, coefficients, shifted + step, whitening, upper, kept, factor.aliases, lengths, nobs,
+        float(total_weight), squares, total, factor.exact, constant=bool(np.sqrt(total) <= 1e-14 * offsets[-1]),
+    )  # fmt: skip
+    return estimate, dropped, tuple(notes)
+
+
+def _needs_refining(upper: Array, nobs: int) -> bool:
+    """QR's error grows as κ + κ²·(relative residual), and that of the residual as its inverse."""
+    lengths = np.hypot.reduce(upper, axis=0)
+    condition = np.abs(np.linalg.inv(upper[:-1, :-1] / lengths[:-1])).max()
+    residual = abs(upper[-1, -1]) / lengths[-1] if lengths[-1] else 1.0
+    return bool(nobs <= 10_000 or condition + condition**2 * residual > 1e5 or residual < 1e-5)
+
+
+def _gradient(block: Block, coefficients: Array) -> tuple[Array, float]:
+    """X'e and e'e with about six more digits than float64 gives. X'e is in fractions, which add exactly."""
+    matrix = _weighted(block)
+    units = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=1, initial=0))[1])
+    scaled = matrix / units[:, None]
+    residuals = np.add(*precise_product(scaled.T, np.append(-coefficients, 1) * units))
+    parts = zip(*precise_product(scaled[:-1], residuals), units)
+    return np.array([(Fraction(a) + Fraction(b)) * Fraction(unit) for a, b, unit in parts]), float(
+        residuals @ residuals
+    )

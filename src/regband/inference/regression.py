@@ -1,0 +1,138 @@
+"""What every question is asked of: a regression that has its rows, or one that was saved without them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from regband.covariance.base import Coefficients, Covariance
+from regband.data.batch import Use
+from regband.data.options import File
+from regband.dependence import Dependence, relation
+from regband.engine.scan import Engine
+from regband.errors import RegbandError, choose, listing, quote
+from regband.fitting.estimate import Estimate
+from regband.fitting.extent import Extent
+from regband.fitting.passes import fit_formula
+from regband.formula.specification import Formula
+from regband.inference.predictor import Predictor
+from regband.methods import Choice, Method, select
+from regband.predictive import ERRORS, ErrorKind
+from regband.predictive.scatter import NewErrors
+from regband.verdicts import Verdicts
+
+
+@dataclass(frozen=True)
+class Regression(ABC):
+    estimate: Estimate
+    method: Method
+    file: File | None  # how the data was read, where it was a file
+    pandas: bool  # the data was a pandas frame
+    verdicts: dict[tuple[str, bool], Verdicts]  # by error model, and whether they are brief
+
+    @property
+    @abstractmethod
+    def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def coefficients(self) -> Coefficients: ...
+
+    @property
+    @abstractmethod
+    def covariance(self) -> Covariance: ...
+
+    @abstractmethod
+    def predictor(self, kind: ErrorKind | None) -> Predictor:
+        """For questions about new rows. With no kind, it answers only about their average."""
+
+    @abstractmethod
+    def with_rows(self, what: str) -> "Fitted":
+        """Itself, or a refusal that says what needed the rows."""
+
+    def kind(self, errors: object) -> ErrorKind:
+        return self.method.errors if errors is None else ERRORS[choose("errors", errors, ERRORS)]
+
+    @property
+    def clock(self) -> Use | None:
+        spec = self.estimate.design.spec
+        return relation(spec).clock(spec)
+
+
+@dataclass(frozen=True)
+class Fitted(Regression):
+    """Each part is worked out from the rows on first use."""
+
+    dependence: Dependence
+    _errors: dict[str, NewErrors] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, dependence: Dependence, method: Method) -> "Fitted":
+        passes = dependence.passes
+        return cls(passes.estimate, method, passes.source.file, passes.source.library == "pandas", {}, dependence)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitted.of, (self.dependence, self.method), {"coefficients": self.coefficients}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.dependence.passes.notes, *self.estimate.notes, *self.coefficients.notes]))
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        return self.dependence.coefficients if self.method.default else Coefficients.of(self.covariance, self.estimate)
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return self.method.estimators[type(self.dependence)](self.dependence)
+
+    def predictor(self, kind: ErrorKind | None) -> Predictor:
+        if kind is not None and kind.name not in self._errors:
+            self._errors[kind.name] = self.dependence.new_errors(kind)
+        errors = None if kind is None else self._errors[kind.name]
+        return Predictor(self.estimate, self.covariance, self.dependence.passes.extent, errors)
+
+    def with_rows(self, what: str) -> "Fitted":
+        return self
+
+
+@dataclass(frozen=True)
+class Saved(Regression):
+    saved_notes: tuple[str, ...]
+    saved_coefficients: Coefficients
+    saved_covariance: Covariance
+    extent: Extent
+    errors: Mapping[str, NewErrors]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.saved_notes
+
+    @property
+    def coefficients(self) -> Coefficients:
+        return self.saved_coefficients
+
+    @property
+    def covariance(self) -> Covariance:
+        return self.saved_covariance
+
+    def predictor(self, kind: ErrorKind | None) -> Predictor:
+        if kind is not None and kind.name not in self.errors:
+            fix = "Fit the data again" + f", and save it with errors={kind.name!r}" * (not kind.holds_residuals)
+            raise RegbandError(
+                f"This model was saved with the errors {listing(map(quote, self.errors))}, and {quote(kind.name)} "
+                f"needs the rows, which it does not hold. {fix}."
+            )
+        return Predictor(self.estimate, self.covariance, self.extent, None if kind is None else self.errors[kind.name])
+
+    def with_rows(self, what: str) -> Fitted:
+        raise RegbandError(f"{what} needs the rows, which a saved model does not hold. Fit the data again for that.")
+
+
+def regress(formula: Formula, data: Any, choice: Choice, client: Any) -> Fitted:
+    kind = relation(formula)
+    method = select(choice, kind)  # a misspelt method is refused before any data is read
+    fitted = Fitted.of(kind(fit_formula(formula, data, Engine(client))), method)
+    _ = fitted.coefficients  # now, so that what cannot be done is refused by the fit
+    return fitted

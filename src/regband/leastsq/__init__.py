@@ -1,1 +1,0 @@
-"""Blocks to the factorisation: coefficients, rank, estimability, and passes over the fitted rows."""

@@ -79,7 +79,7 @@ def test_a_fit_with_every_transform_survives_pickling():
         ("y ~ x**2", r"I\(x\*\*2\)"),
         ("y ~ 2 * x", r"I\("),
         ("y ~ I(x - mean(x))", "center"),
-        ("y ~ lg(z)", "Did you mean 'log'"),
+        ("y ~ lgo(z)", "Did you mean 'log'"),
         ("y ~ frim", "Did you mean 'firm'"),
         ("y ~ x - frim", "'firm'"),
         ("y ~ I(__import__('os').system('true'))", "Cannot read"),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from regband.arrays import Array
 from regband.data.batch import Batch, Values
 from regband.data.labels import UNSEEN, Levels
 from regband.errors import RegbandError, quote, suggest
+from regband.formula.dates import DatePart
 from regband.formula.learning import Learnt
 from regband.formula.specification import Specification
 from regband.formula.usable import Dropped, refuse_infinite, usable
@@ -31,7 +32,7 @@ class Term(NamedTuple):
 
 @dataclass
 class Block:
-    """The model matrix of a batch's usable rows. Its last row is the response."""
+    """The model matrix of a batch's usable rows. Its last row is the response, less any offset."""
 
     batch: Batch
     kept: Array | None  # the positions of the usable rows, unless all are
@@ -74,22 +75,43 @@ class Design:
             for _, factors, columns in self.terms:
                 part = self._factor(factors[0], values)
                 for factor in factors[1:]:  # the first factor varies fastest
-                    part = (np.atleast_2d(self._factor(factor, values))[:, None] * part).reshape(-1, count)
+                    pairs = np.atleast_2d(self._factor(factor, values))[:, None] * part
+                    part = pairs.reshape(len(pairs) * pairs.shape[1], count)
                 if part.ndim == 1:
                     np.subtract(part, shift[columns.start], out=matrix[columns.start])
                 else:
                     np.subtract(part, shift[columns, None], out=matrix[columns])
             if response:
                 np.subtract(self.response(values), shift[-1], out=matrix[-1])
+                if self.spec.offsets:
+                    matrix[-1] -= self.offset(values)
         return matrix
 
     def response(self, values: Values) -> Array:
         return self._factor(Factor(self.spec.response, None), values)
 
+    def offset(self, values: Values) -> Array | float:
+        """The sum of the offsets, which is NaN where one is missing."""
+        with np.errstate(all="ignore"):
+            return sum((self._factor(Factor(offset, None), values) for offset in self.spec.offsets), 0.0)
+
+    def labels(self, factor: Factor) -> Levels | None:
+        """All levels of a category, which `factor.levels` gives positions in, or None for a number."""
+        return _labels(factor.variable, self.learnt)
+
+    def codes(self, factor: Factor, values: Values) -> Array:
+        """Each row's position among a category's labels: NaN where it is missing, and UNSEEN for another level."""
+        derived, transforms = factor.variable.derived, self.learnt.transforms
+        if derived is None:
+            return values[factor.variable.uses[0]]
+        if derived.kind == "comparison":
+            return cast(Array, evaluate(derived, values, transforms))
+        return cast(DatePart, transforms[derived]).codes(values[factor.variable.uses[0]])
+
     def _factor(self, factor: Factor, values: Values) -> Array:
         variable, levels = factor
         if levels is not None:
-            codes = values[variable.uses[0]]
+            codes = self.codes(factor, values)
             dummies: Array = codes == levels[:, None]
             return dummies if codes.min(initial=0) >= 0 else np.where(codes >= 0, dummies, np.nan)
         if variable.node.kind == "name":
@@ -108,7 +130,8 @@ class Design:
             weights = None if block.weights is None else block.weights.take(rows)
             block = Block(batch, rows, matrix.take(rows, axis=1), weights, dropped)
         if not _is_finite(block.matrix):
-            refuse_infinite(block.matrix, [*self.names, spec.response.name], block.rows.place)
+            last = " - ".join(variable.name for variable in (spec.response, *spec.offsets))
+            refuse_infinite(block.matrix, [*self.names, last], block.rows.place)
         if spec.time:
             refuse_infinite(block.rows.values[spec.time][None], [spec.time.name], block.rows.place)
         return block
@@ -139,7 +162,7 @@ def encode(spec: Specification, learnt: Learnt) -> Design:
     for position, variables in enumerate(spec.terms):
         factors, suffixes = [], []
         for variable in variables:
-            labels = learnt.levels.get(variable.uses[0])
+            labels = _labels(variable, learnt)
             if labels is None:
                 factors.append(Factor(variable, None))
                 suffixes.append([f"{variable.name}[{i + 1}]" for i in range(variable.width)] or [variable.name])
@@ -165,6 +188,15 @@ def encode(spec: Specification, learnt: Learnt) -> Design:
         twice = next(name for name in names if names.count(name) > 1)
         raise RegbandError(f"Two terms would be named {quote(twice)}. Rename the column, or use it only once.")
     return Design(spec, learnt, tuple(terms), tuple(names), np.zeros(len(names) + 1))
+
+
+def _labels(variable: Variable, learnt: Learnt) -> Levels | None:
+    if variable.derived is None:
+        is_column = variable.node.kind == "name" or variable.uses[0].role == "label"
+        return learnt.levels.get(variable.uses[0]) if is_column else None
+    if variable.derived.kind == "comparison":
+        return Levels(["False", "True"])
+    return cast(DatePart, learnt.transforms[variable.derived]).labels
 
 
 def _level_order(variable: Variable, labels: Levels) -> Array:

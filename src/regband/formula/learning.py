@@ -1,7 +1,7 @@
 """Learn levels, clusters and transforms from all the rows used, in as few passes as their nesting allows."""
 
 import re
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from regband.data.labels import Labels, Levels, as_number
 from regband.data.layout import fold
 from regband.data.source import Source
 from regband.errors import quote
+from regband.formula.comparisons import as_they_are, settle
 from regband.formula.specification import Specification
 from regband.formula.syntax import Node
 from regband.formula.transforms import Transform
@@ -63,39 +64,54 @@ class _Tally:
 def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch], Any]], Any]) -> Learnt:
     """`scan` applies a kernel to every batch of the source and merges the results."""
     categories = [use for use in spec.uses if source.readings[use].kind == "category"]
-    calls = [factor.node for factor in (spec.response, *spec.variables) if factor.node.kind != "name"]
-    found = {call: learner for node in calls for call, learner in learners(node).items()}
+    found = learners(spec.nodes, source.readings)
+    comparisons = [node for node in spec.nodes if node.kind == "comparison"]
     transforms = {call: ready for call, ready in found.items() if not isinstance(ready, Generator)}
     learning = {call: learner for call, learner in found.items() if isinstance(learner, Generator)}
     statistics = {call: next(learner) for call, learner in learning.items()}
     tallies: dict[Use, _Tally] = {}
-    while statistics or len(tallies) < len(categories):
-        due = {c: s for c, s in statistics.items() if not any(inner in statistics for inner in c.children[0].walk())}
-        result = scan(_kernel(spec, [] if tallies else categories, due, dict(transforms)))
+    levels: dict[Use, Levels] = {}
+    while statistics or comparisons or len(tallies) < len(categories):
+        if comparisons and len(tallies) == len(categories):  # they wait for the levels
+            transforms |= {node: known for node in comparisons if (known := settle(node, source.readings, levels))}
+            comparisons = []
+            continue
+        waiting = {*statistics, *comparisons}
+        due = {call: statistic for call, statistic in statistics.items() if waiting.isdisjoint(call.children[0].walk())}
+        compared = {use: levels[use] for use in _compared(due) if use in levels}
+        result = scan(_kernel(spec, [] if tallies else categories, due, dict(transforms), compared))
         counts, summaries, dropped = result or ({}, {}, {})
         if not counts and not summaries:
             raise no_rows(dropped)
         tallies |= counts
+        levels |= {use: tally.levels() for use, tally in counts.items()}
         for call, summary in summaries.items():
             try:
                 statistics[call] = learning[call].send(summary)
             except StopIteration as finished:
                 transforms[call] = finished.value
                 del statistics[call]
-    levels = {use: tally.levels() for use, tally in tallies.items()}
     sizes = {use: np.array([tallies[use].rows[label] for label in labels]) for use, labels in levels.items()}
     notes = tuple(note for use, labels in levels.items() for note in _lookalikes(use.name, labels))
     return Learnt(levels, sizes, transforms, notes)
 
 
+def _compared(calls: Iterable[Node]) -> list[Use]:
+    return [use for call in calls for node in call.walk() if node.kind == "comparison" for use in as_they_are(node)]
+
+
 def _kernel(
-    spec: Specification, categories: list[Use], due: Mapping[Node, Any], transforms: Mapping[Node, Transform]
+    spec: Specification,
+    categories: list[Use],
+    due: Mapping[Node, Any],
+    transforms: Mapping[Node, Transform],
+    levels: Mapping[Use, Levels],
 ) -> Callable[[Batch], Any]:
     def kernel(batch: Batch) -> Any:
         rows, dropped = usable(batch, spec.weights)
         if not len(rows):
             return {}, {}, dropped
-        batch = batch if due else replace(batch, values={})  # levels need no values
+        batch = batch.coded(levels) if due else replace(batch, values={})  # levels need no values
         batch = batch if len(rows) == len(batch) else batch[rows]
         summaries = {}
         for call, statistic in due.items():

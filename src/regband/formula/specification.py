@@ -7,17 +7,18 @@ from typing import NamedTuple
 from regband.data.batch import Use
 from regband.data.source import Opened
 from regband.errors import RegbandError, quote
-from regband.formula.syntax import Node, parse_formula
+from regband.formula.syntax import Node, parse_formula, quote_phrases, with_backticks
 from regband.formula.terms import expand
-from regband.formula.variables import Variable, variable
+from regband.formula.variables import FUNCTIONS, Variable, variable
 
 
 @dataclass(frozen=True)
 class Specification:
-    text: str
+    text: str  # with backticks wherever only the columns could tell that a name was meant
     dot: tuple[str, ...]  # the columns that a dot stands for
     response: Variable
     terms: tuple[tuple[Variable, ...], ...]
+    offsets: tuple[Variable, ...]
     intercept: bool
     weights: Use | None
     cluster: Use | None
@@ -29,7 +30,13 @@ class Specification:
 
     @cached_property
     def predictors(self) -> list[Use]:
-        return list(dict.fromkeys(use for factor in self.variables for use in factor.uses))
+        return list(dict.fromkeys(use for factor in (*self.variables, *self.offsets) for use in factor.uses))
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Every piece of every expression. The keys of the learnt transforms are among them."""
+        factors = (self.response, *self.variables, *self.offsets)
+        return [node for factor in factors if factor.node.kind != "name" for node in factor.node.walk()]
 
     @cached_property
     def uses(self) -> list[Use]:
@@ -57,28 +64,55 @@ class Formula(NamedTuple):
                     f"{argument} names one column, as in {argument}='w', and cannot be a {type(name).__name__}. "
                     "Add the values to the table as a column."
                 )
-        left, right, _ = _mentions(self.text)
-        return list(dict.fromkeys([*left, *right, *self._parts()]))
+        left, right, _, has_pi = _mentions(self.text)
+        return list(dict.fromkeys([*(name for name in (*left, *right) if name != "pi" or not has_pi), *self._parts()]))
 
     def specify(self, data: Opened) -> Specification:
-        left, right, has_dot = _mentions(self.text)
-        spelt = {data.table.columns[position]: name for name, position in data.locate(right).items()}
+        left, right, has_dot, has_pi = _mentions(self.text)
+        if has_pi and "pi" in data.table.columns:
+            return self._replace(text=_pi_as_column(self.text)).specify(data)
+        if has_pi:
+            left, right = ([name for name in names if name != "pi"] for names in (left, right))
+        try:
+            found = data.locate([*left, *right])
+        except RegbandError as error:
+            return self._respelt(data, [*left, *right], error).specify(data)
+        spelt = {data.table.columns[found[name]]: name for name in right}
         dot = [spelt.get(name, name) for name in data.others([*left, *self._parts()])] if has_dot else []
         return specified(self, tuple(dot))
+
+    def _respelt(self, data: Opened, names: list[str], error: RegbandError) -> "Formula":
+        """Where a name is not a column, it may be a piece of one that has signs in it, as in Year-end price."""
+        absent = [name for name in names if not data.has(name)]
+        whole = [column for column in data.table.columns if any(name in column for name in absent)]
+        text = with_backticks(self.text, [column for column in whole if " " in column and "`" not in column])
+        if text != self.text:
+            return self._replace(text=text)
+        if any(column in self.text and f"`{column}`" not in self.text for column in whole):
+            raise RegbandError(f"{error} Put backticks around a name with signs, as in `cost-plus`.")
+        if absent and " " in absent[0] and f"`{absent[0]}`" not in self.text:
+            raise RegbandError(f"{error} Put + between terms, and backticks around a name with signs.")
+        raise error
 
     def _parts(self) -> list[str]:
         return [name for name in self[1:] if name is not None]
 
 
 @lru_cache(maxsize=256)
-def _mentions(text: str) -> tuple[list[str], list[str], bool]:
-    """The columns on the left, those on the right, and whether there is a dot."""
-    left, right = parse_formula(text)
+def _mentions(text: str) -> tuple[list[str], list[str], bool, bool]:
+    """The columns on the left, those on the right, whether there is a dot, and whether pi may be the constant."""
+    left, right = parse_formula(text, FUNCTIONS)
+    if any(node.typed == "pi" for node in (*left.walk(), *right.walk())):
+        return *_mentions(_pi_as_column(text))[:3], True
     has_dot = any(node.kind == "dot" for node in right.walk())
     if not has_dot:
         expand(right, ())  # for its refusals
     names = [use.name for node in _variables(right) for use in variable(node).uses]
-    return [use.name for use in variable(left, "number").uses], list(dict.fromkeys(names)), has_dot
+    return [use.name for use in variable(left, "number").uses], list(dict.fromkeys(names)), has_dot, False
+
+
+def _pi_as_column(text: str) -> str:
+    return with_backticks(quote_phrases(text, FUNCTIONS), ["pi"])
 
 
 def _variables(node: Node) -> list[Node]:
@@ -90,11 +124,18 @@ def _variables(node: Node) -> list[Node]:
 @lru_cache(maxsize=256)
 def specified(formula: Formula, dot: tuple[str, ...]) -> Specification:
     """It needs no data, so a saved model is specified again from its text."""
-    left, right = parse_formula(formula.text)
+    left, right = parse_formula(formula.text, FUNCTIONS)
     terms, intercept = expand(right, dot)
     checked = {node: variable(node) for node in {node for term in terms for node in term}}
     if left in checked:
         raise RegbandError(f"The response {quote(left.text)} is also a term. Take it off the right side.")
+    offsets = dict.fromkeys(node for node in _variables(right) if node.kind == "call" and node.value == "offset")
+    for node in offsets:
+        if [term for term in terms if node in term] != [(node,)]:
+            raise RegbandError(
+                f"{quote(node.text)} can only be added as a term of its own. Put arithmetic inside it: offset(-2 * z)."
+            )
+    terms = tuple(term for term in terms if term[0] not in offsets)
     if not terms and not intercept:
         raise RegbandError("The formula has no terms and no intercept. For the mean alone, write 'y ~ 1'.")
     return Specification(
@@ -102,6 +143,7 @@ def specified(formula: Formula, dot: tuple[str, ...]) -> Specification:
         dot,
         variable(left, "number"),
         tuple(tuple(checked[node] for node in term) for term in terms),
+        tuple(checked[node] for node in offsets),
         intercept,
         None if formula.weights is None else Use(formula.weights, "number"),
         None if formula.cluster is None else Use(formula.cluster, "label"),

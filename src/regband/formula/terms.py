@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from regband import limits
 from regband.errors import RegbandError, quote
+from regband.formula.rewrites import EATEN
 from regband.formula.syntax import Node
 
 _Terms = list[frozenset[int]]  # each term is a set of variables
@@ -50,12 +51,18 @@ class _Expander:
         if node.kind == "group":
             return self.terms(node.children[0], adding)
         if node.kind == "sign":
-            terms = self.terms(node.children[0], adding == (node.value == "+"))
-            return terms if node.value == "+" else []
+            if node.value == "+":
+                raise RegbandError(f"A term is missing before the + in {quote(node.text)}. {EATEN}")
+            self.terms(node.children[0], not adding)
+            return []
         if node.kind == "dot":
-            return _distinct(self._variable(Node("name", name, text=name)) for name in self.dot)
+            return _distinct(self._variable(Node("name", name, text=name, typed=f"`{name}`")) for name in self.dot)
         if node.kind in ("name", "call"):
             return [self._variable(node)]
+        if node.kind == "pi":
+            raise RegbandError(f"There is no column {quote(node.text)}, and the constant cannot be a term.")
+        if node.kind == "comparison":
+            raise RegbandError(f"Put a comparison inside I(), as in y ~ x + I(x > 50), not {quote(node.text)} alone.")
         if node.kind == "power":
             return self._power(node, adding)
         if node.kind not in ("sum", "product", "interaction"):
@@ -67,7 +74,7 @@ class _Expander:
         for operator, child in zip(node.value, node.children[1:]):
             right = self.terms(child, adding != (operator == "-"))
             if operator in "*/:" and not (left and right):
-                raise RegbandError(f"Cannot expand {quote(node.text)}. Put arithmetic inside I(): I({node.text}).")
+                raise RegbandError(f"Cannot expand {quote(node.text)}. Put arithmetic inside I(): I({node.typed}).")
             left = self._combine(operator, left, right)
         return left
 
@@ -97,7 +104,7 @@ class _Expander:
         if len(terms) < 2 and base.kind != "dot":
             raise RegbandError(
                 f"In a formula, ^ crosses terms, so {quote(node.text)} would mean just {quote(base.text)}. "
-                f"For the power, write I({node.text})."
+                f"For the power, write I({node.typed})."
             )
         if exponent.kind != "number" or not exponent.value.isdecimal() or not 0 < float(exponent.value) < 1e6:
             raise RegbandError(f"The power in {quote(node.text)} must be a whole number. For arithmetic, use I().")

@@ -1,4 +1,4 @@
-"""Transforms that learn from the data: center, scale, poly and bs, as R defines them.
+"""Transforms that learn from the data: center, scale, poly, bs and ns, as R defines them.
 
 Each is a generator. It yields a statistic of the values, is sent that statistic merged over all rows used, and
 returns a plain value, which is replayed on new rows and written into a saved model.
@@ -13,6 +13,8 @@ from numpy.polynomial.legendre import legvander
 
 from regband.arrays import Array, triangle
 from regband.errors import RegbandError
+from regband.formula.comparisons import Paired, Quoted
+from regband.formula.dates import DatePart
 
 _BINS = 2**14
 
@@ -84,13 +86,35 @@ class Splines:
     degree: int
 
     def __call__(self, values: Array) -> Array:
-        from scipy.interpolate import BSpline
+        return _b_splines(self.knots, self.degree, values)
 
-        basis: Array = BSpline(self.knots, np.eye(len(self.knots) - self.degree - 1)[:, 1:], self.degree)(values).T
+
+@dataclass(frozen=True)
+class NaturalSplines:
+    """The mixtures of cubic B-splines that do not bend at the ends of the data. They go on from there as lines."""
+
+    knots: Array
+
+    def __call__(self, values: Array) -> Array:
+        ends = self.knots[[0, -1]]
+        straight = np.linalg.qr(_b_splines(self.knots, 3, ends, derivative=2), mode="complete")[0][:, 2:]
+        inside = np.clip(values, *ends)
+        slopes = _b_splines(self.knots, 3, ends, derivative=1)[:, (values > ends[1]).astype(np.intp)]
+        basis: Array = straight.T @ (_b_splines(self.knots, 3, inside) + (values - inside) * slopes)
         return basis
 
 
-Transform: TypeAlias = Standardise | Polynomials | Powers | Splines
+def _b_splines(knots: Array, degree: int, values: Array, derivative: int = 0) -> Array:
+    """All but the first, whose place the intercept takes."""
+    from scipy.interpolate import BSpline
+
+    # SciPy refuses arrays that are not aligned in memory, as those that reach a Dask worker over a socket can be.
+    knots, values = (np.require(array, requirements="A") for array in (knots, values))
+    basis: Array = BSpline(knots, np.eye(len(knots) - degree - 1)[:, 1:], degree)(values, derivative).T
+    return basis
+
+
+Transform: TypeAlias = Standardise | Polynomials | Powers | Splines | NaturalSplines | DatePart | Quoted | Paired
 Learning: TypeAlias = Generator[Callable[[Array], Any], Any, Transform]
 
 
@@ -122,9 +146,20 @@ def poly(text: str, degree: int) -> Learning:
 
 def bs(text: str, df: int, degree: int, knots: Sequence[float] | None) -> Learning:
     """B-splines with knots at quantiles. Past the data, the outer pieces go on as polynomials."""
+    return Splines((yield from _knots(text, df - degree, degree, knots)), degree)
+
+
+def ns(text: str, df: int, knots: Sequence[float] | None) -> Learning:
+    return NaturalSplines((yield from _knots(text, df - 1, 3, knots)))
+
+
+def _knots(
+    text: str, count: int, degree: int, knots: Sequence[float] | None
+) -> Generator[Callable[[Array], Any], Any, Array]:
+    """The given inner knots, or `count` of them at quantiles, between the ends of the data."""
     spread = _varying((yield Spread.of), text)
     if knots is None:
-        shares = np.linspace(0, 1, df - degree + 2)[1:-1]
+        shares = np.linspace(0, 1, count + 2)[1:-1]
         inner = (yield from _quantiles(spread, shares)) if len(shares) else shares
     else:
         inner = np.sort(knots)
@@ -133,7 +168,7 @@ def bs(text: str, df: int, degree: int, knots: Sequence[float] | None) -> Learni
             f"The knots of {text} must lie strictly between {spread.least:g} and {spread.most:g}, the ends of the "
             "data. Lower df, or give them as in knots=c(1, 2)."
         )
-    return Splines(np.r_[[spread.least] * (degree + 1), inner, [spread.most] * (degree + 1)], degree)
+    return np.concatenate([[spread.least] * (degree + 1), inner, [spread.most] * (degree + 1)])
 
 
 def _quantiles(spread: Spread, shares: Array) -> Generator[Callable[[Array], Any], Any, Array]:

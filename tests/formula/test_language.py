@@ -101,6 +101,7 @@ def test_a_fit_with_every_transform_survives_pickling():
         ("y ~ log(poly(x, 2))", "only be a term"),
         ("y ~ bs(x, knots=c(99))", "strictly between"),
         ("y ~ I(3)", "no column"),
+        ("y ~ I(x * center(2))", "no column"),
         ("y ~ " + "(" * 500 + "x" + ")" * 500, "nested"),
         ("y ~ " + "-" * 5000 + "x", "nested"),
         ("y ~ " + "x + " * 20_000, "characters"),
@@ -125,6 +126,15 @@ PIECES = [
     "scale(",
     "exp(",
     "df=",
+    "ns(",
+    "offset(",
+    "season(",
+    "ifelse(",
+    "cut(",
+    "pi",
+    ">",
+    "==",
+    "'a'",
     "knots=c(",
     "**",
     "é",
@@ -141,11 +151,13 @@ def test_only_refusals_escape_the_parser(text, on_the_left):
         assert len(rb.fit("y ~ x + z + g", DATA).contrast(text)) == 1
 
 
+FUNCTIONS = ["I", "log", "exp", "C", "scale", "poly", "bs", "ns", "offset", "month", "relevel", "-"]
 EXPRESSIONS = st.recursive(
-    st.sampled_from(["x", "z", "g", "w", "firm", ".", "1", "0", "2"]),
+    st.sampled_from(["x", "z", "g", "w", "firm", ".", "1", "0", "2", "pi", "'a'", "TRUE"]),
     lambda inner: (
-        st.builds("({}{}{})".format, inner, st.sampled_from("+-*/:^"), inner)
-        | st.builds("{}({})".format, st.sampled_from(["I", "log", "exp", "C", "scale", "poly", "bs", "-"]), inner)
+        st.builds("({}{}{})".format, inner, st.sampled_from([*"+-*/:^>", "=="]), inner)
+        | st.builds("{}({})".format, st.sampled_from(FUNCTIONS), inner)
+        | st.builds("{}({}, {})".format, st.sampled_from(FUNCTIONS), inner, inner)
     ),
     max_leaves=6,
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.data.batch import Use
-from regband.data.calendar import from_clock
+from regband.data.calendar import DAY, from_clock, to_clock
 from regband.data.labels import UNSEEN, Levels, as_number
 from regband.data.reading import Reading
 from regband.errors import RegbandError, quote, suggest
@@ -22,13 +22,15 @@ _OPERATORS = {
 
 @dataclass(frozen=True)
 class Quoted:
-    """A quoted value as the column's values are held: a level's position, days, or a number."""
+    """A quoted value as a number: a level's position, seconds since 1970 in UTC, or itself."""
 
     value: float
-    is_level: bool
+    kind: str  # of the column, as in its reading
 
     def __call__(self, values: Array) -> tuple[Array, float]:
-        return _seen(values) if self.is_level else values, self.value
+        if self.kind == "date":  # days are rounded, so two ways of reaching one moment need not be equal
+            return to_clock(values, "date", None), self.value
+        return _seen(values) if self.kind == "category" else values, self.value
 
 
 @dataclass(frozen=True)
@@ -76,15 +78,15 @@ def settle(comparison: Node, readings: Mapping[Use, Reading], levels: Mapping[Us
                 )
         return None
     if not uses:
-        return Quoted(_position(left.text, Levels(LABELS[left.value]), right.value) + 1, False)
+        return Quoted(_position(left.text, Levels(LABELS[left.value]), right.value) + 1, "number")
     if uses[0] in levels:
-        return Quoted(_position(left.text, levels[uses[0]], right.value), True)
+        return Quoted(_position(left.text, levels[uses[0]], right.value), "category")
     if readings[uses[0]].kind == "date":
-        return Quoted(_days(right.value, readings[uses[0]].zone), False)
+        return Quoted(_seconds(right.value, readings[uses[0]].zone), "date")
     number = {"True": 1.0, "False": 0.0}.get(right.value, as_number(right.value))
     if number is None:
         raise RegbandError(f"{quote(left.text)} holds numbers, so compare it with a number, not {quote(right.value)}.")
-    return Quoted(number, False)
+    return Quoted(number, "number")
 
 
 def _position(name: str, labels: Levels, label: str) -> float:
@@ -94,7 +96,7 @@ def _position(name: str, labels: Levels, label: str) -> float:
     return float(position)
 
 
-def _days(text: str, zone: str | None) -> float:
+def _seconds(text: str, zone: str | None) -> float:
     """A time without an offset of its own is on the column's clock."""
     try:
         moment = datetime.fromisoformat(text)
@@ -103,4 +105,4 @@ def _days(text: str, zone: str | None) -> float:
             f"Cannot read {quote(text)} as a date. Write it as '2024-01-31' or '2024-01-31 18:00'."
         ) from None
     seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return float(from_clock(np.array([seconds]), "date", None if moment.tzinfo else zone)[0])
+    return round(float(from_clock(np.array([seconds]), "date", None if moment.tzinfo else zone)[0]) * DAY, 5)

@@ -100,7 +100,7 @@ def _season(part: DatePart, calendar: Calendar, call: Node) -> DatePart:
         )
     if calendar.cycle != "year":
         return replace(part, part="hour" if calendar.cycle == "day" else "weekday")
-    if calendar.days < 28 or (calendar.regular and calendar.days % 7 == 0):
+    if calendar.days < 9 or (calendar.regular and calendar.days % 7 == 0):
         return replace(part, part="week", weeks=round(calendar.days / 7))
     return replace(part, part="quarter" if calendar.period == 4 else "month")
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 EATEN = "If a shell removed a $name or a `name`, put the formula in single quotes."
 _AS_COLUMN = "Add it to the table as a column"
+_RANK = "For anything else, such as the rank of a level, add a column to the table."
 _OTHER_ROWS = f"A formula sees one row at a time. {_AS_COLUMN}, with the rows in order of time, and within each series:"
 _CODINGS = (
     "Treatment",
@@ -24,8 +25,8 @@ _CODINGS = (
 # {x}, {y} and {all} stand for the first argument, the second, and all of them.
 _ADVICE = {
     "as.factor as.character as.ordered ordered as_factor str": "Write C({x}).",
-    "as.numeric as.double float": "Write I({x}), which reads it as numbers. The rank of a level needs a column.",
-    "as.integer int": f"For a condition or whole numbers, write I({{x}}). To cut off fractions, {_AS_COLUMN.lower()}.",
+    "as.numeric as.double float": f"For numbers, dates or a condition, write I(1 * ({{x}})). {_RANK}",
+    "as.integer int": f"For whole numbers or a condition, write I(1 * ({{x}})). {_RANK}",
     "as.Date as.POSIXct ymd pd.to_datetime": "Dates are recognised as they are, so write {x}.",
     "lag l L shift": f"{_OTHER_ROWS} shift(1) in pandas or Polars.",
     "lead f": f"{_OTHER_ROWS} shift(-1) in pandas or Polars.",
@@ -68,7 +69,6 @@ _SIGNS = {
     r"[<>=].*(\||\bor\b)": "Add conditions of which one must hold, as in I((x < 1) + (x > 5) > 0).",
     r"[<>=].*(&|\band\b)|[<>]=?[^<>()]*[<>]": "Multiply conditions that must both hold, as in I((x > 1) * (x < 5)).",
     r"\([^()]*\|": "There are no random effects. For groups whose rows are related, pass their column as cluster=.",
-    r"\|": "For fixed effects, add each as a category: y ~ x + C(firm) + C(year).",
     r"\w::": "Leave out the name of the package and its ::.",
     r"""\w\$\w|\w\[\s*['"]""": "Name the column alone, without its table: x, not data$x or data['x'].",
     r"!(?!=)|~": "Turn the comparison round, as in I(g != 'a') or I(flag == FALSE).",
@@ -79,6 +79,8 @@ _SIGNS = {
 
 def for_text(text: str) -> str:
     """Advice on text that cannot be parsed, with what it had in quotes blanked out."""
+    if any(text.count("(", 0, bar.start()) == text.count(")", 0, bar.start()) for bar in re.finditer(r"\|", text)):
+        return "For fixed effects, add each as a category: y ~ x + C(firm) + C(year)."
     return next(
         (advice for pattern, advice in _SIGNS.items() if re.search(pattern, text)),
         "Check the brackets and operators, and put backticks around a name with signs, as in `cost-plus`.",
@@ -98,13 +100,34 @@ def for_function(call: "Node") -> str | None:
             return _category(given[0], _level(call, 1))
         return f"For a slope in each level, write C({x}):{y}."
     if call.value in ("ifelse", "if_else", "where"):
-        if (y, z) == ("1", "0") or any(argument.kind == "string" for argument in given[1:]):
-            return f"Write I({x}), which is a category with the levels False and True."
-        return f"Write I(({x}) * ({y}) + (1 - ({x})) * ({z}))."
+        return _either(given[1:], x, y, z)
+    if call.value in ("cut", "pd.cut") and (breaks := _breaks(call)):
+        above = ">=" if any(a.value == "right" and a.children[0].text[:1] == "F" for a in _named(call)) else ">"
+        return f"Write {' + '.join(f'I({x} {above} {b.typed})' for b in breaks)}. Each is the step from the bin below."
     if call.value == "Q":
         return f"Put backticks around the name: `{given[0].value if given else 'net sales'}`."
     advice = _FUNCTIONS.get(call.value)
     return advice and advice.format(x=x, y=y, all=", ".join(argument.typed for argument in call.children))
+
+
+def _either(values: list["Node"], condition: str, yes: str, no: str) -> str:
+    if all(value.kind == "string" for value in values):
+        return f"Write I({condition}), which is a category with the levels False and True."
+    if any(node.kind == "string" or node.typed == "NA" for value in values for node in value.walk()):
+        return f"{_AS_COLUMN}."
+    if (yes, no) == ("1", "0"):
+        return f"Write I(1 * ({condition}))."
+    return f"Write I(({condition}) * ({yes}) + (1 - ({condition})) * ({no}))."
+
+
+def _breaks(call: "Node") -> tuple["Node", ...]:
+    """The inner breaks of cut(), where they are listed."""
+    named = [argument.children[0] for argument in _named(call) if argument.value in ("breaks", "bins")]
+    return next((node.children[1:-1] for node in [*named, *call.children[1:2]] if node.is_list), ())
+
+
+def _named(call: "Node") -> list["Node"]:
+    return [argument for argument in call.children if argument.kind == "keyword"]
 
 
 def for_arguments(call: "Node") -> str | None:
@@ -122,18 +145,18 @@ def for_arguments(call: "Node") -> str | None:
     for argument in others if call.value in ("C", "factor") else ():
         named = argument.value if argument.kind == "keyword" else ""
         value = argument.children[0] if named else argument
-        if named in ("", "levels") and (value.kind == "list" or (value.kind, value.value) == ("call", "c")):
+        if named in ("", "levels") and value.is_list:
             return _category(first, value.children[0].typed if value.children else None)
         if value.value in ("Treatment", "contr.treatment") and value.kind != "string":
             return _category(first, _level(value, 0))
-        if value.value in _CODINGS and value.kind != "string":
+        if value.value in _CODINGS and value.kind != "string" and named != "reference":
             return f"Levels are compared with a reference level, which gives the same fit. {_category(first, None)}"
     return None
 
 
 def _level(call: "Node", position: int) -> str | None:
     """The reference level, given by name or at this position."""
-    named = [a.children[0] for a in call.children if a.kind == "keyword" and a.value in ("ref", "reference")]
+    named = [a.children[0] for a in _named(call) if a.value in ("ref", "reference")]
     return next((a.typed for a in [*named, *call.children[position:]] if a.kind != "keyword"), None)
 
 

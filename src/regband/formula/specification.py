@@ -64,19 +64,17 @@ class Formula(NamedTuple):
                     f"{argument} names one column, as in {argument}='w', and cannot be a {type(name).__name__}. "
                     "Add the values to the table as a column."
                 )
-        left, right, _, has_pi = _mentions(self.text)
-        return list(dict.fromkeys([*(name for name in (*left, *right) if name != "pi" or not has_pi), *self._parts()]))
+        left, right, *_ = _mentions(self.text)
+        return list(dict.fromkeys([*left, *right, *self._parts()]))
 
     def specify(self, data: Opened) -> Specification:
         left, right, has_dot, has_pi = _mentions(self.text)
-        if has_pi and "pi" in data.table.columns:
-            return self._replace(text=_pi_as_column(self.text)).specify(data)
-        if has_pi:
-            left, right = ([name for name in names if name != "pi"] for names in (left, right))
         try:
             found = data.locate([*left, *right])
         except RegbandError as error:
             return self._respelt(data, [*left, *right], error).specify(data)
+        if has_pi and "pi" in data.table.columns:
+            return self._replace(text=_pi_as_column(self.text)).specify(data)
         spelt = {data.table.columns[found[name]]: name for name in right}
         dot = [spelt.get(name, name) for name in data.others([*left, *self._parts()])] if has_dot else []
         return specified(self, tuple(dot))
@@ -100,10 +98,14 @@ class Formula(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _mentions(text: str) -> tuple[list[str], list[str], bool, bool]:
-    """The columns on the left, those on the right, whether there is a dot, and whether pi may be the constant."""
+    """The columns on the left, those on the right, whether there is a dot, and whether there is a bare pi."""
     left, right = parse_formula(text, FUNCTIONS)
     if any(node.typed == "pi" for node in (*left.walk(), *right.walk())):
-        return *_mentions(_pi_as_column(text))[:3], True
+        *sides, has_dot, _ = _mentions(
+            _pi_as_column(text)
+        )  # so that log(pi) is not refused before the columns are known
+        on_left, on_right = ([name for name in names if name != "pi"] for names in sides)
+        return on_left, on_right, has_dot, True
     has_dot = any(node.kind == "dot" for node in right.walk())
     if not has_dot:
         expand(right, ())  # for its refusals

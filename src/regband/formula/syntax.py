@@ -55,6 +55,11 @@ class Node:
     text: str = field(default="", compare=False)  # as it is shown
     typed: str = field(default="", compare=False)  # with its backticks, to be typed again
 
+    @property
+    def is_list(self) -> bool:
+        """As in c(1, 2) or [1, 2]."""
+        return self.kind == "list" or (self.kind, self.value) == ("call", "c")
+
     def walk(self) -> list["Node"]:
         """This node and all below it, in reading order."""
         return [self, *(node for child in self.children for node in child.walk())]
@@ -135,6 +140,8 @@ def quote_phrases(text: str, functions: Collection[str]) -> str:
         words, unit = match["words"], match["unit"]
         if not words or "%in%" in words or "%%" in words:
             return match[0]
+        if re.search(r"&|\b(and|or)\b", words) and text[: match.start()].rstrip().endswith((*"<>=)'\"",)):
+            return match[0]  # it joins two conditions, which the refusal should see
         if unit and words.removeprefix("np.") in functions:
             return words + quote_phrases(unit, functions)
         return f"`{match[0]}`" if unit or len(words.split()) > 1 else words

@@ -98,6 +98,8 @@ def _uses(node: Node) -> list[Use]:
             raise RegbandError(f"{quote(node.text)} can only be a term on the right side, not part of an expression.")
         if node.value == "weekday":  # R, pandas and Polars number the days in three ways
             raise RegbandError(f"{node.text} is not a number. Compare it with a day, as in I({node.typed} >= 'Sat').")
+        if node.value in ("center", "scale"):
+            return list(_some(node, _uses(argument)))
         return [_dates(node)] if node.value in PARTS else _uses(argument)
     if node.kind == "comparison":
         left, right = node.children
@@ -165,7 +167,7 @@ def _settings(call: Node) -> dict[str, Any]:
     if "knots" not in options:
         return {"width": whole("df", least, least, limits.COLUMNS), **shape, "knots": None}
     given = options["knots"]
-    items = given.children if given.kind == "list" or (given.kind, given.value) == ("call", "c") else (given,)
+    items = given.children if given.is_list else (given,)
     if "df" in options or any(node.kind not in ("number", "sign") for item in items for node in item.walk()):
         raise RegbandError(f"In {quote(call.text)}, give either df or knots, the latter as numbers: knots=c(1, 2).")
     return {"width": least + len(items), **shape, "knots": [float(evaluate(item, {}, {})) for item in items]}

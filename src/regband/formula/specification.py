@@ -101,9 +101,8 @@ def _mentions(text: str) -> tuple[list[str], list[str], bool, bool]:
     """The columns on the left, those on the right, whether there is a dot, and whether there is a bare pi."""
     left, right = parse_formula(text, FUNCTIONS)
     if any(node.typed == "pi" for node in (*left.walk(), *right.walk())):
-        *sides, has_dot, _ = _mentions(
-            _pi_as_column(text)
-        )  # so that log(pi) is not refused before the columns are known
+        # Until the columns are known, pi is checked as one, so that log(pi) is not refused.
+        *sides, has_dot, _ = _mentions(_pi_as_column(text))
         on_left, on_right = ([name for name in names if name != "pi"] for names in sides)
         return on_left, on_right, has_dot, True
     has_dot = any(node.kind == "dot" for node in right.walk())

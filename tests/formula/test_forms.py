@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from regband.leastsq.regression import fit_formula
 from support import TABLE, column, made_up
 
 import regband as rb
@@ -16,7 +17,6 @@ from regband.engine.scan import Engine
 from regband.formula.design import encode
 from regband.formula.specification import Formula, specified
 from regband.formula.transforms import Transform
-from regband.leastsq.regression import fit_formula
 
 R = json.loads(Path(__file__).with_name("forms.json").read_text())
 DATA = made_up() | {"date": pd.date_range("2020-01-01", periods=80, freq="MS")}

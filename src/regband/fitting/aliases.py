@@ -67,10 +67,7 @@ def _references(design: Design, term: Term) -> list[int]:
     firsts = [
         [False] * max(factor.variable.width, 1)
         if factor.levels is None
-        else [
-            i == 0 and len(factor.levels) == len(design.learnt.levels[factor.variable.uses[0]])
-            for i in range(len(factor.levels))
-        ]
+        else [i == 0 and len(factor.levels) == len(design.labels(factor) or ()) for i in range(len(factor.levels))]
         for factor in term.factors
     ]
     return [column for column, cell in zip(_columns(term), product(*reversed(firsts))) if any(cell)]

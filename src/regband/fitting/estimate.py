@@ -111,7 +111,7 @@ class Estimate:
     def notes(self) -> list[str]:
         spec, names, notes = self.design.spec, self.design.names, []
         for use in (*spec.response.uses, *spec.predictors):
-            if self.readings[use].kind == "date":
+            if self.readings[use].kind == "date" and (use in spec.measured or use in spec.response.uses):
                 notes.append(f"{quote(use.name)} is a date and counts days since 1970-01-01.")
         for column, takers in list(self.takers.items())[: 7 if len(self.takers) > 8 else 8]:
             others = [names[i] for i in takers]

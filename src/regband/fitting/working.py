@@ -43,9 +43,20 @@ class Working:
 
     @cached_property
     def fitted(self) -> Array:
-        """Unweighted, and less the shift of the response."""
+        """Unweighted, and less the shift of the response and any offset."""
         values: Array = np.dot(self._estimate.shifted, self.matrix[:-1])
         return values
+
+    @property
+    def response(self) -> Array:
+        return self._estimate.design.response(self.rows.values)
+
+    @property
+    def centre(self) -> Array:
+        """The line itself."""
+        design = self._estimate.design
+        result: Array = self.fitted + (design.shift[-1] + design.offset(self.rows.values))
+        return result
 
     @property
     def roots(self) -> Array:

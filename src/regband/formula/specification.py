@@ -33,6 +33,11 @@ class Specification:
         return list(dict.fromkeys(use for factor in (*self.variables, *self.offsets) for use in factor.uses))
 
     @cached_property
+    def measured(self) -> set[Use]:
+        """The predictors whose size counts, and not only the month or the side of a comparison that it falls in."""
+        return {use for factor in self.variables if factor.derived is None for use in factor.uses}
+
+    @cached_property
     def nodes(self) -> list[Node]:
         """Every piece of every expression. The keys of the learnt transforms are among them."""
         factors = (self.response, *self.variables, *self.offsets)

@@ -69,6 +69,10 @@ class Predictor:
             valid = (np.abs(columns) <= limits.LARGEST).all(axis=0)
             _explain(design, batch, columns, ~valid, notes)
             columns[:, ~valid] = 0
+        offset = design.offset(batch.values)
+        if spec.offsets and not (known := np.abs(offset) <= limits.LARGEST).all():
+            notes.add(valid & ~known, "The offset is missing, undefined or infinite.")
+            valid, offset = valid & known, np.where(known, offset, 0)
         if fitted.aliases:
             estimable = fitted.estimable(columns)
             notes.add(
@@ -76,8 +80,7 @@ class Predictor:
             )
             valid = valid & estimable
         directions, on_line = fitted.whitening @ columns, np.dot(fitted.shifted, columns)
-        if ranges:
-            self._note_outside(batch, directions, valid, notes)
+        outside = self._outside(batch, directions, valid, notes if ranges else Notes(len(batch)))
         line = self.covariance.sampling(directions, total)
         if line.student.pooled is not None:
             notes.add(line.student.pooled & valid, POOLED)
@@ -91,25 +94,28 @@ class Predictor:
                 unweighted & valid, f"Bounds for an actual value need a positive weight in {quote(spec.weights.name)}."
             )
             roots = np.sqrt(np.where(unweighted, 1, weights))
-        estimate = on_line + design.shift[-1]
-        estimate[~valid] = np.nan
+        centre = on_line + (design.shift[-1] + offset)
+        estimate = centre if valid is np.True_ else np.where(valid, centre, np.nan)
         times = spec.time and batch.values.get(spec.time)
         return Encoded(
             batch,
-            Cases(columns[spec.intercept :], directions, on_line, line, roots, times),
+            Cases(columns[spec.intercept :], directions, on_line, centre, line, outside, roots, times),
             estimate,
             notes,
             unweighted,
         )
 
-    def _note_outside(self, batch: Batch, directions: Array, valid: Any, notes: Notes) -> None:
+    def _outside(self, batch: Batch, directions: Array, valid: Any, notes: Notes) -> Array:
+        beyond = np.zeros(len(batch), bool)
         for use, (low, high) in self.extent.ranges.items():
             values = batch.values[use]
-            if (outside := (values < low) | (values > high)).any():
+            if use in self.estimate.design.spec.measured and (outside := (values < low) | (values > high)).any():
                 ends = " to ".join(self.estimate.shown(use, end) for end in (low, high))
                 notes.add(outside & valid, f"{use.name} is outside the data ({ends}).")
+                beyond |= outside
         remote = self.extent.beyond(column_dots(directions, directions))
         notes.add(remote & (notes.codes == 0), "This combination of values is outside the data.")
+        return beyond | remote
 
 
 def _explain(design: Design, batch: Batch, columns: Array, unexplained: Array, notes: Notes) -> None:
@@ -129,6 +135,11 @@ def _explain(design: Design, batch: Batch, columns: Array, unexplained: Array, n
                 unseen &= labels.codes != code
             notes.add(unseen, f"{use.name} has a level that is not in the data.")
     for term in design.terms:
+        for factor in term.factors:
+            if factor.variable.derived is not None:
+                unseen = unexplained & (design.codes(factor, batch.values) == UNSEEN)
+                notes.add(unseen, f"{factor.variable.name} has a value that is not in the data.")
+                unexplained = unexplained & ~unseen
         notes.add(
             unexplained & ~(np.abs(columns[term.columns]) <= limits.LARGEST).all(axis=0),
             f"{term.name} is undefined, infinite or too large.",

@@ -19,8 +19,10 @@ class Cases:
 
     predictors: Array  # the shifted columns of the design, without the intercept
     directions: Array
-    fitted: Array  # less the shift of the response
+    fitted: Array  # less the shift of the response and any offset
+    centre: Array  # the line itself
     line: Sampling
+    outside: Array  # of the data
     roots: Any = 1.0  # of the weights
     times: Array | None = None
     clusters: Array | None = None

@@ -26,7 +26,7 @@ def effects(regression: Regression, table: Result, level: float) -> list[str]:
     clear, unclear, joint = [], [], []
     for term, own in zip(design.terms, uses):
         (variable, levels), *others = term.factors
-        contrasted = levels is None or len(levels) < len(design.learnt.levels[variable.uses[0]])
+        contrasted = levels is None or len(levels) < len(design.labels(term.factors[0]) or ())
         if others or variable.width or not contrasted or sum(bool(own & names) for names in uses) > 1:
             joint.append(term.name)
             continue
@@ -89,6 +89,9 @@ def _step(regression: Regression, term: Term, row: int) -> tuple[float, str]:
         if variable.node.kind == "name" and regression.estimate.readings[use].kind == "date":
             return size, f"For every {size:,.10g} days later in {variable.name}"
         return size, f"For every {size:,.10g} more in {variable.name}"
-    labels = design.learnt.levels[use]
+    labels = design.labels(term.factors[0]) or ()
     reference = next(label for i, label in enumerate(labels) if i not in levels)
-    return 1, f"Where {use.name} is {labels[int(levels[row - term.columns.start])]} rather than {reference}"
+    return (
+        1,
+        f"Where {variable.name if variable.derived else use.name} is {labels[int(levels[row - term.columns.start])]} rather than {reference}",
+    )

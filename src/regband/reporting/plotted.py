@@ -85,7 +85,7 @@ def observations(question: Prediction, most: int, in_time: bool = False) -> Inte
         else take(_passes(regression).sample.rows.values, slice(most))
     )
     if not time:
-        values = take(values, np.argsort(_passes(regression).working(values).fitted))
+        values = take(values, np.argsort(_passes(regression).working(values).centre))
     observed = question.scale.inverse(regression.estimate.design.response(values))
     axis = (
         _axis(question.regression, time, values[time])
@@ -118,7 +118,7 @@ def diagnostics(regression: Regression, points: int) -> Diagnostics:
     if solution.exact:
         raise RegbandError("The fit is exact, so there are no residuals to plot.")
     usable = rows.leverage < SINGULAR
-    fitted, leverage = rows.fitted[usable] + regression.estimate.design.shift[-1], rows.leverage[usable]
+    fitted, leverage = rows.centre[usable], rows.leverage[usable]
     standardised, count = rows.residuals[usable] / np.sqrt(solution.variance * (1 - leverage)), len(leverage)
     groups = np.array_split(np.argsort(fitted), int(np.clip(np.sqrt(count) / 1.5, 1, 20)))
     trend = np.array(

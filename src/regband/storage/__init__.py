@@ -128,16 +128,12 @@ def _formula(spec: Specification) -> dict[str, Any]:
     return {"text": spec.text, "dot": spec.dot} | {name: use and use.name for name, use in parts.items()}
 
 
-def _calls(spec: Specification) -> list[Node]:
-    return [node for variable in (spec.response, *spec.variables) for node in variable.node.walk()]
-
-
 def _encoding(design: Design) -> dict[str, Any]:
     """The labels of clusters are left out: they grow with the rows, and new rows are in new clusters."""
     levels, transforms = design.learnt.levels, design.learnt.transforms
     return {
         "levels": {use: levels[use] for use in design.spec.predictors if use in levels},
-        "transforms": {node.text: transforms[node] for node in _calls(design.spec) if node in transforms},
+        "transforms": {node.text: transforms[node] for node in design.spec.nodes if node in transforms},
         "shift": design.shift,
     }
 
@@ -148,9 +144,7 @@ def _design(formula: dict[str, Any], encoding: dict[str, Any]) -> Design:
     transforms = from_json(encoding["transforms"], Mapping[str, Transform])
     learnt = Learnt(
         {use: Levels(labels) for use, labels in levels.items()},
-        transforms={
-            node: transforms[node.text] for node in _calls(spec) if node.kind == "call" and node.text in transforms
-        },
+        transforms={node: transforms[node.text] for node in spec.nodes if node.text in transforms},
     )
     design = encode(spec, learnt)
     return replace(design, shift=np.reshape(from_json(encoding["shift"], Array), design.shift.shape))

@@ -49,7 +49,17 @@ def test_a_saved_model_answers_as_the_fit_did(rows, options, tmp_path):
     assert model.save(tmp_path / "again.json").read_bytes() == (tmp_path / "model.json").read_bytes()
 
 
-@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ 0 + x", "x ~ I(2 * x)", "y ~ . - t", "y ~ x + I(2 * x) + alone"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ 1",
+        "y ~ 0 + x",
+        "x ~ I(2 * x)",
+        "y ~ . - t",
+        "y ~ ns(x, df=3) + I(g == 'a') + offset(z)",
+        "y ~ x + I(2 * x) + alone",
+    ],
+)
 def test_odd_models(formula, tmp_path):
     data = made_up(30) | {"alone": np.arange(30) == 3}
     fit = rb.fit(formula, data)
@@ -136,7 +146,7 @@ def test_a_bad_file_is_refused(change, message, saved):
 def test_a_file_past_the_limit_or_with_wrong_parts_is_refused(saved, monkeypatch):
     content = json.loads(saved.read_text())
     del content["checksum"]
-    for wrong in ({"covariance": {"kind": "os.system"}}, {"extent": None}, {"covariance": content["errors"]["normal"]}):
+    for wrong in ({"covariance": {"type": "os.system"}}, {"extent": None}, {"covariance": content["errors"]["normal"]}):
         document.write(content | wrong, saved)
         with pytest.raises(rb.RegbandError, match="do not fit together"):
             rb.load(saved)

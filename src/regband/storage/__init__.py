@@ -24,7 +24,6 @@ from regband.fitting.extent import Extent
 from regband.formula.design import Design, encode
 from regband.formula.learning import Learnt
 from regband.formula.specification import Formula, Specification, specified
-from regband.formula.syntax import Node
 from regband.formula.transforms import Transform
 from regband.inference.regression import Regression, Saved
 from regband.methods import METHODS

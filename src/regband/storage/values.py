@@ -25,7 +25,7 @@ from regband.predictive.normal import Normal
 from regband.predictive.scatter import NewErrors
 from regband.predictive.shapes import Tabulated
 
-# Where a field may hold one of several classes, the file names it under "kind". These names and those of the classes'
+# Where a field may hold one of several classes, the file names it under "type". These names and those of the classes'
 # fields are the format: a change to one needs a new version, and a migration.
 KINDS: dict[str, type] = {
     "covariance": Covariance, "classical": Spherical, "jackknife": Sandwich, "cr2": BiasReduced, "cosines": Cosines,
@@ -69,7 +69,7 @@ def to_json(value: Any, leave: tuple[str, ...] = ()) -> Any:
         )
     kind: Any = type(value)
     if _is_record(kind):
-        named = {"kind": _NAMES[kind]} if kind in _NAMES else {}
+        named = {"type": _NAMES[kind]} if kind in _NAMES else {}
         return named | {name: to_json(getattr(value, name)) for name in _fields(kind) if name not in leave}
     if isinstance(value, Mapping):
         if all(isinstance(key, str) for key in value):
@@ -110,7 +110,7 @@ def from_json(value: Any, kind: Any, **given: Any) -> Any:
 
 
 def _named(value: Any, allowed: list[Any]) -> type:
-    kind = KINDS[value["kind"]]
+    kind = KINDS[value["type"]]
     if not any(getattr(each, "_is_protocol", False) or issubclass(kind, each) for each in allowed):
-        raise TypeError(f"{value['kind']!r} is out of place")
+        raise TypeError(f"{value['type']!r} is out of place")
     return kind

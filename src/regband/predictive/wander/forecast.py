@@ -56,6 +56,7 @@ class Forecast(NamedTuple):
 @dataclass(frozen=True)
 class Wander:
     period: int
+    damping: float
     df: int
     typical_root: float  # of the weight that the variances of the noise and the AR(1) part are for
     weights: Array  # of the settings, of which the next three have one in each row
@@ -69,7 +70,7 @@ class Wander:
         (loads, fading, noise), variances, horizons = self._loadings(ahead), self.variances.T[..., None], ahead.horizons
         shocks = (variances[NOISE] + variances[AR] * (1 - fading**2)) * noise**2
         shocks += (variances[LEVEL] + variances[SEASON]) * horizons
-        shocks += variances[SLOPE] * parts.drift(horizons, self.period)[0]
+        shocks += variances[SLOPE] * parts.drift(horizons, self.damping)[0]
         return self._averaged(loads, fading * noise, shocks)
 
     def total(self, ahead: Ahead, multiples: Any = 1.0) -> Forecast:
@@ -78,8 +79,8 @@ class Wander:
         multiples, noise = multiples * np.ones(len(order)), multiples * noise
         loads, carried = loads @ multiples, fading @ noise
         times, multiples, noise = ahead.horizons[order], multiples[order], noise[order]
-        seasons, rate = parts.season(times, self.period), parts.damping(self.period)
-        level, both, _ = parts.drift(times, self.period)
+        seasons, rate = parts.season(times, self.period), self.damping
+        level, both, _ = parts.drift(times, rate)
 
         # Two rows share the shocks up to the earlier of them.
         sums = np.empty_like(self.variances)
@@ -94,7 +95,7 @@ class Wander:
     def _loadings(self, ahead: Ahead) -> tuple[Array, Array, Array]:
         """On the coefficients and the walks; what is left of the AR(1) part in each setting; the size of the noise."""
         directions, horizons, roots = ahead
-        loads = np.concatenate([directions, parts.loadings(horizons, horizons, self.period).T])
+        loads = np.concatenate([directions, parts.loadings(horizons, horizons, self.period, self.damping).T])
         return loads, parts.decay(self.correlations, horizons, 0), self.typical_root / roots * np.ones(len(horizons))
 
     def _averaged(self, loads: Array, carried: Array, shocks: Array) -> Forecast:

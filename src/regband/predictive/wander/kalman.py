@@ -15,7 +15,7 @@ from regband.predictive.wander import parts
 from regband.predictive.wander.parts import AR, LEVEL, NOISE, SEASON, SLOPE
 from regband.predictive.wander.settings import POWERS, Settings
 
-RUN_IN = 100  # steps that the random walks took before the first row, which matters only if the formula lacks their term
+RUN_IN = 100  # steps of the random walks before the first row, which matter only if the formula lacks their terms
 _JITTER = 1e-13  # of each variance, so that a factor exists even where the noise is below the rounding of the rest
 _FLOATS = 4_000_000  # in one stack of matrices
 
@@ -27,6 +27,7 @@ class History:
     sizes: Array  # of the series just before each row
     times: Array  # in steps, with the last row at 0
     period: int
+    damping: float
 
     def __len__(self) -> int:
         return len(self.times)
@@ -43,18 +44,31 @@ class Fits(NamedTuple):
 
 
 def generalised(history: History, settings: Settings) -> Fits:
-    """The size of a block changes only the speed: a longer one has more arithmetic for each row, and fewer calls."""
-    others = len(history.columns) + parts.state_size(history.period)
-    blocks = -(-len(history) // max(32, others, min(512 // len(settings), 64)))
-    rows = -(-len(history) // blocks)
-    found = [_filter(history, settings[some], rows) for some in slices(len(settings), _FLOATS // (rows + others) ** 2)]
+    rows, most = _batch(history, settings)
+    found = [_filter(history, settings[some], rows) for some in slices(len(settings), most)]
     return found[0] if len(found) == 1 else Fits(*map(np.concatenate, zip(*found)))
 
 
-def _filter(history: History, settings: Settings, rows: int) -> Fits:
+def standardised(history: History, settings: Settings) -> tuple[Array, Array]:
+    """The likelihood of each of a few settings, and its errors of prediction one row ahead over their deviations."""
+    whitened: list[Array] = []
+    fits = _filter(history, settings, _batch(history, settings)[0], whitened)
+    combination = np.linalg.inv(fits.products)[:, -1:] * np.sqrt(len(history))
+    return fits.likelihood, np.concatenate([(combination @ each)[:, 0] for each in whitened], axis=1)
+
+
+def _batch(history: History, settings: Settings) -> tuple[int, int]:
+    """Rows and settings to take at a time. They change only the speed: longer blocks trade calls for arithmetic."""
+    others = len(history.columns) + parts.state_size(history.period)
+    blocks = -(-len(history) // max(32, others, min(512 // len(settings), 64)))
+    rows = -(-len(history) // blocks)
+    return rows, _FLOATS // (rows + others) ** 2
+
+
+def _filter(history: History, settings: Settings, rows: int, kept: list[Array] | None = None) -> Fits:
     count, width, size = len(settings), len(history.columns), parts.state_size(history.period)
     start = np.full(size, float(RUN_IN))
-    start[AR], start[SLOPE] = 1, 1 / (2 * parts.damping(history.period))  # both are stationary
+    start[AR], start[SLOPE] = 1, 1 / (2 * history.damping)  # both are stationary
     root = np.sqrt(start * settings.variances[:, None, np.minimum(np.arange(size), SEASON)]) * np.eye(size)
     state, products, log_root = np.zeros((count, size, width)), np.zeros((count, width, width)), np.zeros(count)
     blocks, powers = _Blocks(history, settings), POWERS[settings.powers]
@@ -68,6 +82,8 @@ def _filter(history: History, settings: Settings, rows: int) -> Fits:
         _diagonals(joint)[:, both:] = 1e200
         factor = _cholesky(joint)
         whitened = factor[:, both:, :seen]
+        if kept is not None:
+            kept.append(whitened.copy())
         products += whitened @ whitened.mT
         log_root += np.log(factor.diagonal(0, 1, 2)[:, :seen]).sum(axis=1)
         state = expected[:, seen:] + factor[:, seen:both, :seen] @ whitened.mT
@@ -91,15 +107,15 @@ class _Blocks:
 
     def at(self, block: slice, root: Array) -> tuple[Array, Array, Array]:
         """For the rows and then the new state: their loadings on the old state, their covariance, and the columns."""
-        history, variances, period = self.history, self.settings.variances, self.history.period
+        history, variances, rate = self.history, self.settings.variances, self.history.damping
         times, before = history.times[block], history.times[max(block.start - 1, 0)]
         elapsed, seen, sizes = times - before, len(times), history.sizes[block] ** self.powers[:, None]
-        loads = np.concatenate([parts.loadings(times, elapsed, period), np.eye(root.shape[1])])
+        loads = np.concatenate([parts.loadings(times, elapsed, history.period, rate), np.eye(root.shape[1])])
         loads[seen + LEVEL, SLOPE] = loads[seen - 1, SLOPE]
-        loads[seen + SLOPE, SLOPE] = np.exp(-parts.damping(period) * elapsed[-1])
+        loads[seen + SLOPE, SLOPE] = np.exp(-rate * elapsed[-1])
         scales = np.ones((len(sizes), len(loads)))
         scales[:, :seen] = history.roots[block] / sizes
-        walks = _walks(loads, elapsed, sizes, period) * (scales[:, :, None] * scales[:, None])[:, None]
+        walks = _walks(loads, elapsed, sizes, rate) * (scales[:, :, None] * scales[:, None])[:, None]
         covariance = (self.walking @ walks.reshape(-1, len(loads) ** 2)).reshape(-1, len(loads), len(loads))
 
         # The AR(1) part has its stationary covariance, less what the old state is known to have taken of it.
@@ -114,17 +130,17 @@ class _Blocks:
         return loads, covariance, (history.columns[:, block] / sizes[:, None])[self.power]
 
 
-def _walks(loads: Array, elapsed: Array, sizes: Array, period: int) -> Array:
+def _walks(loads: Array, elapsed: Array, sizes: Array, rate: float) -> Array:
     """The covariance that the shocks within a block give to its rows and the new state, for each power and walk."""
     gaps = elapsed - np.concatenate([[0], elapsed[:-1]])
     lags = elapsed.take(np.arange(len(loads)), mode="clip")[:, None] - elapsed
     # How each of them moves with what the level and the slope gained in the gap before each row
     felt, levels, seasons = lags >= 0, loads[:, LEVEL, None], loads[:, SEASON:]
     level = felt * levels
-    slope = parts.climb(level * lags, period)
-    slope[len(elapsed) + SLOPE] = np.exp(-parts.damping(period) * lags[-1])
+    slope = parts.climb(level * lags, rate)
+    slope[len(elapsed) + SLOPE] = np.exp(-rate * lags[-1])
     level, slope, felt = level * sizes[:, None], slope * sizes[:, None], felt * sizes[:, None]
-    of_level, of_both, of_slope = parts.drift(gaps, period)
+    of_level, of_both, of_slope = parts.drift(gaps, rate)
     bent = (level * of_level + slope * of_both) @ level.mT + (level * of_both + slope * of_slope) @ slope.mT
     walked = felt * gaps @ felt.mT
     return np.stack([levels * levels.T * walked, bent, seasons @ seasons.T * walked], axis=1)

@@ -100,7 +100,9 @@ class Original:
         curved = _WEIGHTS @ (outcomes - _WEIGHTS @ outcomes) ** 2 - (_WEIGHTS * _SCORES @ outcomes) ** 2
         together, apart = np.array([linear.scale[0] ** 2, max(curved.sum(), 0)]) / (slopes @ each.scale) ** 2
         share = np.clip(together + (1 - together) * apart, 0, 1)
-        actual = _Undone(self.inverse, centre, each.scale * np.sqrt(share), each.scale * np.sqrt(1 - share), linear.df, summed=True)
+        actual = _Undone(
+            self.inverse, centre, each.scale * np.sqrt(share), each.scale * np.sqrt(1 - share), linear.df, summed=True
+        )
         return Undone(estimate, unit * linear.std_error, linear.df, _Within(expected, actual, estimate), actual)
 
     def _each(self, ahead: Ahead, line: Array) -> tuple[Forecast, Array, Array]:

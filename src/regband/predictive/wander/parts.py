@@ -12,8 +12,6 @@ from regband.arrays import Array
 
 AR, LEVEL, SLOPE, SEASON, NOISE = range(5)  # positions among the variances, and but for the noise in the state too
 
-_DAMPING = 0.1  # of the slope in one cycle. On the series that chose the prior, it cut the score and error by 3 to 5%.
-
 
 def state_size(period: int) -> int:
     return SEASON + (period if period > 1 else 0)
@@ -24,10 +22,10 @@ def season(times: Array, period: int) -> Array:
     return result
 
 
-def loadings(times: Array, elapsed: Array, period: int) -> Array:
+def loadings(times: Array, elapsed: Array, period: int, rate: float) -> Array:
     """How the rows at these times load on the walks of a state that is `elapsed` steps old."""
     result = np.zeros((len(times), state_size(period)))
-    result[:, LEVEL], result[:, SLOPE] = 1, climb(elapsed, period)
+    result[:, LEVEL], result[:, SLOPE] = 1, climb(elapsed, rate)
     if period > 1:
         result[np.arange(len(times)), SEASON + season(times, period)] = 1
     return result
@@ -42,24 +40,28 @@ def decay(correlations: Array, first: Any, second: Any) -> Array:
     distinct, places = np.unique(np.where(odd, -lags, lags), return_inverse=True)  # a block repeats its lags
     rho = correlations[:, None]
     table = np.exp(np.log(np.maximum(np.abs(rho), 1e-300)) * np.abs(distinct))
-    return np.where((rho < 0) & (distinct < 0), -table, table).take(places, axis=1)
-
-
-def damping(period: int) -> float:
-    """The rate at which the slope returns, for each step."""
-    return _DAMPING / period
-
-
-def climb(lags: Array, period: int) -> Array:
-    """How far a slope of 1 moves the level in these times."""
-    result: Array = -np.expm1(-damping(period) * lags) / damping(period)
+    result: Array = np.where((rho < 0) & (distinct < 0), -table, table).take(places, axis=1)
     return result
 
 
-def drift(lags: Array, period: int) -> tuple[Array, Array, Array]:
-    """The variance that the slope's shocks give the level in these times, its covariance with the slope, and the slope's.
+def damping(rows: int) -> float:
+    """The rate at which the slope returns, for each step: it lasts about as long as the series has.
+
+    That beat a slope that never returns on the series that chose the prior. Any slower, and `drift` loses its digits.
+    """
+    return max(1 / rows, 1e-5)
+
+
+def climb(lags: Array, rate: float) -> Array:
+    """How far a slope of 1 moves the level in these times."""
+    result: Array = -np.expm1(-rate * lags) / rate
+    return result
+
+
+def drift(lags: Array, rate: float) -> tuple[Array, Array, Array]:
+    """What the slope's shocks build up in these times: the level's variance, the covariance and the slope's variance.
 
     They are those of an integrated Ornstein–Uhlenbeck process.
     """
-    rate, moved = damping(period), climb(lags, period)
+    moved = climb(lags, rate)
     return np.maximum(lags - moved - rate * moved**2 / 2, 0) / rate**2, moved**2 / 2, moved - rate * moved**2 / 2

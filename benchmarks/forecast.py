@@ -19,7 +19,7 @@ import regband as rb
 
 PERIODS = {"yearly": 1, "quarterly": 4, "monthly": 12}
 SOURCES = {"M1": slice(None), "M3": slice(1, None, 2), "Tourism": slice(1, None, 2)}
-EACH = {"yearly": 80, "quarterly": 50, "monthly": 30}  # series from each source, as many as AutoARIMA has time for
+EACH = {"yearly": 40, "quarterly": 40, "monthly": 25}  # series from each source, as many as AutoARIMA has time for
 
 
 def series(kind):

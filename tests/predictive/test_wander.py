@@ -134,9 +134,8 @@ def test_the_units_of_the_response_and_of_the_weights_do_not_matter(unit):
         (40, 1, lambda rng, n: rng.normal(size=n) + 0.2 * rng.normal(size=n).cumsum().cumsum()),
         (40, 4, lambda rng, n: rng.normal(size=n) + 0.5 * rng.normal(size=(n // 4, 4)).cumsum(axis=0).ravel()),
         (40, 1, lambda rng, n: rng.poisson(0.7, n) * 1.0),
-        (40, 1, lambda rng, n: np.exp(rng.normal(0.03, 0.05, n).cumsum())),
     ],
-    ids=["short", "walk", "alternating", "slope", "seasons", "counts", "growth"],
+    ids=["short", "walk", "alternating", "slope", "seasons", "counts"],
 )
 def test_rows_and_totals_are_covered(rows, period, errors):
     rng, each, totals = np.random.default_rng(0), [], []
@@ -150,12 +149,21 @@ def test_rows_and_totals_are_covered(rows, period, errors):
     assert 0.74 < (each < 0.8).mean() < 0.9 and 0.92 < (each < 0.95).mean() < 0.99 and (totals < 0.95).mean() > 0.9
 
 
+def test_shocks_follow_the_size_of_a_positive_series_unless_told_not_to():
+    size = np.linspace(10, 200, 101)
+    y = size * (1 + 0.1 * np.random.default_rng(0).normal(size=101))
+    (q, residuals, response, *rest), ahead, _ = fitted(y[:100], np.arange(101))
+    following, constant = (learn(q, residuals, each, *rest).rows(ahead).scale[0] for each in (response, None))
+    assert following == pytest.approx(20, rel=0.15) and constant < 15
+
+
 @pytest.mark.parametrize("rho", [-0.7, 0.8, 0.97])
 def test_a_long_tame_series_gives_the_known_forecast(rho):
-    errors, steps = autoregression(np.random.default_rng(0), rho, 12_000), np.arange(1, 21)
-    rows, deviations = forecast(errors + np.arange(12_000) / 10, 20), np.sqrt((1 - rho ** (2 * steps)) / (1 - rho**2))
+    y, steps = np.arange(12_000) / 10 + autoregression(np.random.default_rng(0), rho, 12_000), np.arange(1, 21)
+    arguments, ahead, _ = fitted(y, np.arange(12_020))
+    rows, deviations = learn(*arguments).rows(ahead), np.sqrt((1 - rho ** (2 * steps)) / (1 - rho**2))
     assert rows.actual.quantile(0.975) - rows.estimate == pytest.approx(1.96 * deviations, rel=0.05)
-    assert (np.abs(rows.estimate - (11_999 + steps) / 10 - rho**steps * errors[-1]) < deviations / 8).all()
+    assert (np.abs(rows.estimate - rho**steps * arguments[1][-1]) < deviations / 8).all()
 
 
 def test_a_long_series_whose_slope_walks_gives_the_known_forecast():

@@ -64,7 +64,7 @@ def test_odd_models(formula, tmp_path):
     data = made_up(30) | {"alone": np.arange(30) == 3}
     fit = rb.fit(formula, data)
     model = rb.load(fit.save(tmp_path / "model.json"))
-    same(model.predict(data), fit.predict(data), rtol=1e-6)
+    same(model.predict(data), fit.predict(data), atol=1e-6)
     assert str(model) == str(fit)
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from regband.inference.new import NewRows
-from regband.inference.original import IDENTITY, can_undo, scale_of
 from regband.inference.prediction import Prediction
+from regband.predictive.scales import IDENTITY, can_undo, scale_of
 from regband.present.frames import to_polars
 
 
@@ -17,7 +17,7 @@ def on_both_scales(question: Prediction, rows: NewRows) -> Iterator[pl.DataFrame
     if question.scale is not IDENTITY or not can_undo(spec):
         yield from map(to_polars, rows.answers(question))
         return
-    names = spec.response.name, spec.response.node.children[0].text
+    names = spec.response.name, scale_of(spec, True).name
     for results in zip(rows.answers(question), rows.answers(replace(question, scale=scale_of(spec, True)))):
         tables = [to_polars(result) for result in results]
         place = tables[0].get_column_index("estimate")

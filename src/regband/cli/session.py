@@ -18,10 +18,10 @@ from regband.engine.threads import single_blas
 from regband.errors import RegbandError, choose, quote
 from regband.formula.specification import Formula
 from regband.inference.new import NewRows, Question
-from regband.inference.original import can_undo
 from regband.inference.regression import Regression, regress
 from regband.methods import Choice
 from regband.model import Fit
+from regband.predictive.scales import can_undo, scale_of
 from regband.present.frames import to_polars
 from regband.present.grids import ROW, Headings, grid
 from regband.present.output import as_csv, as_json, output_path, written
@@ -140,7 +140,7 @@ class Session:
         if not can_undo(spec):
             return ""
         if back_transform or beside:
-            return f"In units of {spec.response.node.children[0].text}, the estimate and the average are the mean."
+            return f"In units of {scale_of(spec, True).name}, the estimate and the average are the mean."
         return f"Values are of {spec.response.name}. For the original units, add --back-transform."
 
     def save(self, path: str, errors: list[str]) -> None:

@@ -1,10 +1,11 @@
 """Rows in a series, whose errors are related to their neighbours in time."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from regband.arrays import column_dots
+from regband.arrays import Array
 from regband.covariance import cosines
 from regband.covariance.base import Covariance
 from regband.covariance.bootstrap.method import Plan
@@ -12,15 +13,64 @@ from regband.covariance.bootstrap.schemes import Residual
 from regband.covariance.bootstrap.units import GroupUnits, RowUnits
 from regband.covariance.gather import cross_products, stack
 from regband.data.batch import Use
-from regband.dependence.base import FOLDS, Dependence, Folds
+from regband.data.calendar import Calendar
+from regband.dependence.base import Dependence, Folds
 from regband.errors import quote
 from regband.fitting.series import Series
 from regband.fitting.subsample import SAMPLE_ROWS, take
 from regband.formula.specification import Specification
-from regband.predictive import ErrorKind
-from regband.predictive.forecast import Posterior, SerialErrors
-from regband.predictive.scatter import NewErrors
+from regband.predictive import ErrorKind, wander
+from regband.predictive.base import Cases
+from regband.predictive.scales import undoing
+from regband.predictive.scatter import NewErrors, Sum
 from regband.predictive.training import Residuals
+from regband.predictive.wander.forecast import Ahead, Wander, fading_pairs
+
+_ORIGINS = 24
+
+
+@dataclass(frozen=True)
+class Future:
+    """What forecasts start from."""
+
+    calendar: Calendar
+    end: float  # the last time
+    wander: Wander
+
+    def horizons(self, times: Array) -> Array:
+        """In steps after the last row. It is NaN for a row that is not later."""
+        steps = self.calendar.steps(np.append(self.end, times))
+        return np.where(times > self.end, np.clip(steps[1:] - steps[0], 1e-3, 1e12), np.nan)
+
+    def ahead(self, cases: Cases) -> Ahead:
+        assert cases.times is not None
+        return Ahead(cases.directions, np.nan_to_num(self.horizons(cases.times), nan=1), cases.roots)
+
+
+@dataclass(frozen=True)
+class SerialErrors(NewErrors):
+    """For rows within the series, or with no time."""
+
+    correlation: float
+    length: int
+    future: Future
+
+    def sum(self, cases: Cases, deviations: Array, slopes: Array) -> Sum:
+        steps = np.full(len(cases), np.nan) if cases.times is None else self.future.calendar.steps(cases.times)
+        note = None
+        if np.isnan(steps).any():
+            steps, note = (
+                1.0 * np.arange(len(cases)),
+                "The rows do not all have a time, so they are taken to follow one another.",
+            )
+        order = np.argsort(steps)
+        noise = fading_pairs(deviations[order], np.ones((1, len(cases))), np.array([self.correlation]), steps[order])
+        df = min(self.model.df, max(self.length / self.replicates(len(cases)) / len(cases), 2))
+        return Sum(float(noise[0]), df, note)
+
+    def replicates(self, count: int) -> float:
+        lags = np.arange(1, count)
+        return float(count + 2 * (count - lags) @ self.correlation**lags) / count**2
 
 
 class Serial(Dependence):
@@ -62,43 +112,19 @@ class Serial(Dependence):
         return Plan(units, f"{count:,} blocks along {quote(self.series.name)}", runs)
 
     def folds(self) -> Folds:
-        """The later half is forecast from its past."""
-        values, count = (
-            take(self.series.rows.rows.values, slice(-SAMPLE_ROWS, None)),
-            min(len(self.series.times), SAMPLE_ROWS),
-        )
-        later = np.array_split(np.arange(count // 2, count), min(2 * FOLDS, count // 2))
-        return values, [(np.arange(fold[0]), fold) for fold in later]
-
-    def new_errors(self, kind: ErrorKind) -> NewErrors:
-        series, innovations = self.series, _Innovations(self.passes)
-        # An even grid in arcsin ρ, where Jeffreys's prior is flat and the standard error is 1/√n.
-        centre, reach = np.arcsin(series.correlation), 7 / np.sqrt(self.passes.estimate.df_resid)
-        edges = np.linspace(max(centre - reach, -np.pi / 2), min(centre + reach, np.pi / 2), 26)
-        fits = series.generalised(np.sin((edges[1:] + edges[:-1]) / 2))
-        weights = np.exp(fits.likelihood - fits.likelihood.max())
-        posterior = Posterior(
-            fits, weights / weights.sum(), np.linalg.inv(fits.precision) * fits.variance[:, None, None]
-        )
-        return SerialErrors(
-            kind.name, self._learn(kind), self._learn(kind, innovations), innovations.variance[0], posterior,
-            series.correlation, series.rows.augmented[:, -1].copy(), series.times[-1], series.step, len(series.times),
-        )  # fmt: skip
-
-
-class _Innovations(Serial):
-    """What is new in each step, in place of the whole error."""
-
-    @property
-    def variance(self) -> tuple[float, int]:
-        return float(self.series.generalised(np.array([self.series.correlation])).variance[0]), super().variance[1]
+        """Rolling origins in the later half, each with all the rows after it."""
+        values = take(self.series.rows.rows.values, slice(-SAMPLE_ROWS, None))
+        count = min(len(self.series.times), SAMPLE_ROWS)
+        origins = np.unique(np.linspace(count // 2, count - 1, _ORIGINS).round().astype(int))
+        return values, [(np.arange(origin), np.arange(origin, count)) for origin in origins]
 
     @cached_property
-    def residuals(self) -> Residuals:
-        """Of the latest rows, after Prais and Winsten's transformation."""
-        rows, rho = self.series.rows, self.series.correlation
-        fit, start = self.series.generalised(np.array([rho])), max(len(rows) - SAMPLE_ROWS, 1)
-        filtered = rows.augmented[:, start:] - rho * rows.augmented[:, start - 1 : -1]
-        q, latest = filtered[:-1], self.passes.working(take(rows.rows.values, slice(start, None)))
-        leverage = column_dots(np.linalg.solve(fit.precision[0], q), q)
-        return Residuals(latest, filtered[-1] - fit.change[0] @ q, leverage, max(self.passes.estimate.df_resid - 1, 1))
+    def future(self) -> Future:
+        series, rows, estimate = self.series, self.series.rows, self.passes.estimate
+        scale = undoing(estimate.design.spec)
+        sizes = None if scale and scale.logarithm else rows.response  # a logarithm's zero is arbitrary
+        learnt = wander.learn(rows.q, rows.residuals, sizes, rows.root_weights, series.steps, series.calendar.period)
+        return Future(series.calendar, float(series.times[-1]), learnt)
+
+    def new_errors(self, kind: ErrorKind) -> NewErrors:
+        return SerialErrors(kind.name, self._learn(kind), self.series.correlation, len(self.series.times), self.future)

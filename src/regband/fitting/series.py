@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regband.arrays import Array, gram
+from regband.data.calendar import Calendar
 from regband.data.dates import date_text
-from regband.errors import RegbandError, quote
+from regband.errors import RegbandError, counted, quote
 from regband.fitting.subsample import take
 from regband.fitting.working import Working
 
@@ -18,22 +19,13 @@ if TYPE_CHECKING:
 _FEWEST_ROWS = 8
 
 
-class Generalised(NamedTuple):
-    """Generalised least squares under each of several autocorrelations, in the coordinates of Q."""
-
-    correlations: Array
-    likelihood: Array  # restricted, on the log scale
-    change: Array  # from the least-squares coefficients
-    precision: Array
-    variance: Array  # of the innovations
-
-
 @dataclass(frozen=True)
 class Series:
     name: str
     rows: Working
     times: Array
-    step: float
+    calendar: Calendar
+    steps: Array  # each row's place on it
     notes: tuple[str, ...]
 
     @cached_property
@@ -43,29 +35,27 @@ class Series:
         whole, lagged = gram(both), both[:, 1:] @ both[:, :-1].T
         return whole, lagged + lagged.T, whole - gram(both[:, [0, -1]])
 
-    def generalised(self, correlations: Array) -> Generalised:
+    def _deviance(self, rho: float) -> float:
+        """Of the restricted likelihood. The last pivot is the residual of generalised least squares."""
         whole, lagged, inner = self._lagged
-        rho = correlations[:, None, None]
-        products = whole - rho * lagged + rho**2 * inner
-        precision, scores = products[:, :-1, :-1], products[:, :-1, -1]
-        change = np.linalg.solve(precision, scores[..., None])[..., 0]
-        df = len(self.times) - len(self.rows.q)
-        variance = np.maximum(products[:, -1, -1] - (change * scores).sum(axis=1), 1e-300) / df
-        likelihood = (np.log1p(-(correlations**2)) - np.linalg.slogdet(precision)[1] - df * np.log(variance)) / 2
-        return Generalised(correlations, likelihood, change, precision, variance)
+        logs = np.log(np.linalg.cholesky(whole - rho * lagged + rho**2 * inner).diagonal())
+        return float(2 * (logs[:-1].sum() + (len(self.times) - len(self.rows.q)) * logs[-1]) - np.log1p(-rho * rho))
 
     @cached_property
     def correlation(self) -> float:
         """The REML estimate, kept a little short of a unit root, where a level's variance has no bound."""
         from scipy.optimize import minimize_scalar
 
-        def deviance(score: float) -> float:
-            return -float(self.generalised(np.tanh([score])).likelihood[0])
-
         if not self.rows.residuals.any():
             return 0.0
         edge = np.arctanh(1 - min(0.03, 5 / len(self.times)))
-        return float(np.tanh(minimize_scalar(deviance, bounds=(-edge, edge), options={"xatol": 1e-4}).x))
+        return float(
+            np.tanh(
+                minimize_scalar(
+                    lambda score: self._deviance(np.tanh(score)), bounds=(-edge, edge), options={"xatol": 1e-4}
+                ).x
+            )
+        )
 
     def rooted(self, rows: Array, forwards: bool = False) -> Array:
         """Each row times L, or with `forwards` times L', in place. LL' is the working model's covariance."""
@@ -96,13 +86,17 @@ def series(passes: "Passes") -> Series:
             "If the rows are several series, such as firms, pass their column as cluster=. "
             "Otherwise, give one row for each time."
         )
-    typical = np.median(gaps)
-    # Months, quarters and years differ in length, and so do days when the clocks change.
-    slack = (3 if typical >= 28 else typical / 20) if is_date else typical / 1000
-    regular = np.abs(gaps - typical) <= slack
+    calendar = Calendar.of(times, passes.estimate.readings[use])
+    steps, notes = calendar.steps(times), []
+    if (np.diff(steps) <= 0).any():  # two times within one period
+        calendar = Calendar("number", "number", float(times[0]), float(np.median(gaps)), regular=False)
+        steps = calendar.steps(times)
+    uneven = f"The times in {quote(use.name)} are unevenly spaced"
+    if not calendar.regular:
+        notes.append(f"{uneven} (gaps from {gaps.min():.4g} to {gaps.max():.4g}{' days' * is_date}).")
+    elif missing := round(steps[-1] + 1 - len(steps)):
+        notes.append(f"{uneven}: they skip {counted(missing, calendar.word)}.")
     notes = [
-        f"The times in {quote(use.name)} are unevenly spaced (gaps from {gaps.min():.4g} to {gaps.max():.4g}"
-        f"{' days' * is_date}). Rows are treated as consecutive, whatever the gap."
-    ] * (not regular.all())
-    step = gaps[regular].mean() if regular.any() else typical
-    return Series(use.name, passes.working(values), times, float(step), tuple(notes))
+        f"{note} Forecasts allow for that; the coefficients' intervals take the rows as consecutive." for note in notes
+    ]
+    return Series(use.name, passes.working(values), times, calendar, steps, tuple(notes))

@@ -8,12 +8,14 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.data.batch import Values
+from regband.fitting.estimate import Estimate
 from regband.fitting.working import Working
 
 if TYPE_CHECKING:
     from regband.fitting.passes import Passes
 
 SAMPLE_ROWS = 20_000
+_REPEATS = 10  # of one row in a sample, which is too few to sway it
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -54,30 +56,45 @@ class _Lowest:
         return _Lowest([tickets[rows]], [take(join(self.rows), rows)])
 
 
+def _boost(leverage: Array, estimate: Estimate) -> Array:
+    """How much likelier a row is to be drawn. Rows of a rare level must all be, and they add a tenth at most."""
+    result: Array = np.maximum(leverage * (estimate.nobs / estimate.rank / 10), 1)
+    return result
+
+
+def represented(rows: Working, estimate: Estimate) -> Array:
+    """How many rows each row of the sample stands for."""
+    result: Array = np.maximum(estimate.nobs / len(rows) / _boost(rows.leverage, estimate), 1)
+    return result
+
+
 def sample(passes: "Passes") -> Working:
     """All rows, or a sample of them on large data. The order does not depend on that of the data."""
-    sigma, nobs = np.sqrt(passes.estimate.variance), passes.estimate.nobs
-    below = 1.1 * SAMPLE_ROWS / nobs
+    estimate = passes.estimate
+    sigma, below = np.sqrt(estimate.variance), 1.1 * SAMPLE_ROWS / estimate.nobs
 
     def kernel(block: Working) -> tuple[_Lowest, ...]:
         place, values = block.rows.place, block.rows.values
-        by_content = _Lowest.of(lottery(block, sigma), values, below)
-        if nobs <= SAMPLE_ROWS:
-            return (by_content,)
+        if estimate.nobs <= SAMPLE_ROWS:
+            return (_Lowest.of(lottery(block, sigma), values, below),)
         by_place = _scrambled(place.positions() + (zlib.crc32(place.origin.encode(errors="replace")) << 24))
-        return by_content, _Lowest.of(by_place, values, below)
+        boost = _boost(block.leverage, estimate)
+        return tuple(_Lowest.of(tickets / boost, values, below) for tickets in (lottery(block, sigma), by_place))
 
-    by_content, *by_place = (lowest.thinned() for lowest in passes.scan(kernel, "Sampling"))
-    if by_place:
-        # Equal rows share a ticket, so they would be drawn all together or not at all. Places tell them apart.
-        other = passes.working(by_place[0].rows[0])
-        if min(_distinct(by_content.tickets[0]) / 0.5, _distinct(lottery(other, sigma)) / 0.99) < len(other):
-            return other
-    return passes.working(by_content.rows[0])
+    found = [lowest.thinned() for lowest in passes.scan(kernel, "Sampling")]
+    drawn = [passes.working(lowest.rows[0]) for lowest in found]
+    # Equal rows share a ticket, so they would be drawn all together or not at all. Places tell them apart.
+    repeats = len(drawn) > 1 and (max(_most_equal(lottery(rows, sigma)) for rows in drawn) > _REPEATS)
+    rows = drawn[repeats]
+    if len(drawn) == 1:
+        return rows
+    return passes.working(
+        take(rows.rows.values, np.argsort(_scrambled(np.arange(len(rows)))))
+    )  # the boosted rows would come first
 
 
-def _distinct(tickets: Array) -> int:
-    return int((np.diff(np.sort(tickets)) > 1e-10).sum()) + 1
+def _most_equal(tickets: Array) -> int:
+    return int(np.diff(np.flatnonzero(np.r_[True, np.diff(np.sort(tickets)) > 1e-10, True])).max())
 
 
 def _scrambled(numbers: Array) -> Array:

@@ -45,11 +45,15 @@ class Confidence:
         """The chance of a miss on each side that has a bound."""
         return (1 - level) / (2 if self.side == "both" else 1)
 
-    def bounds(self, estimate: Array, offset: Callable[[float], Array], tail: float) -> tuple[Array, Array]:
+    def between(self, quantile: Callable[[float], Array], tail: float) -> tuple[Array, Array]:
         """The side without a bound is infinite."""
-        low = estimate - np.inf if self.side == "upper" else estimate + offset(tail)
-        high = estimate + np.inf if self.side == "lower" else estimate + offset(1 - tail)
-        return low, high
+        if self.side == "both":
+            return quantile(tail), quantile(1 - tail)
+        bound = quantile(tail if self.side == "lower" else 1 - tail)
+        return (bound, bound + np.inf) if self.side == "lower" else (bound - np.inf, bound)
+
+    def bounds(self, estimate: Array, offset: Callable[[float], Array], tail: float) -> tuple[Array, Array]:
+        return self.between(lambda probability: estimate + offset(probability), tail)
 
     def each(self, table: Callable[[float], Result]) -> list[Result]:
         results = [table(level) for level in self.values]

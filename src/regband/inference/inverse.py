@@ -14,11 +14,12 @@ from regband.engine.threads import in_threads
 from regband.errors import RegbandError, choose, listing, quote
 from regband.inference.confidence import Confidence
 from regband.inference.new import NewRows
-from regband.inference.original import scale_of, to_line
+from regband.inference.outlook import Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.probability import numbers
 from regband.inference.regression import Regression
-from regband.predictive.base import Cases, Distribution
+from regband.predictive.base import Cases, Distribution, Placed
+from regband.predictive.scales import IDENTITY, scale_of
 from regband.predictive.sums import Parts, from_moments
 from regband.results import Notes, Result, stacked
 
@@ -36,12 +37,15 @@ def calibrate(
     readings = numbers("observed", observed)
     if readings.ndim > 2:
         raise RegbandError("observed is one reading, a list of replicates, or a list of such lists.")
-    readings = to_line(scale, np.atleast_2d(readings))
+    readings = scale.to_line(np.atleast_2d(readings))
     if not np.isfinite(readings).all():
         raise RegbandError(f"{regression.estimate.design.spec.response.name} is not finite for an observed value.")
     use = unknown(regression, solve_for, at)
     curve = _Curve(
-        NewRows.open(regression, at or {}, leave=[use.name]), regression.predictor(kind), use, readings.shape[1]
+        NewRows.open(regression, at or {}, leave=[use.name]),
+        Prospect(regression, kind, IDENTITY, actual=True),
+        use,
+        readings.shape[1],
     )
     return stacked(levels.each(lambda level: curve.solve(readings.mean(axis=1), levels.tail(level))))
 
@@ -71,9 +75,13 @@ def unknown(regression: Regression, solve_for: str | None, at: Any) -> Use:
 @dataclass(frozen=True)
 class _Curve:
     fixed: NewRows
-    predictor: Predictor
+    prospect: Prospect
     use: Use
     replicates: int
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.prospect.predictor
 
     @property
     def _range(self) -> tuple[float, float]:
@@ -82,12 +90,21 @@ class _Curve:
     def _rows(self, x: Array) -> Encoded:
         return self.fixed.varied(self.predictor, self.use.name, x)
 
+    def _distribution(self, rows: Encoded) -> Distribution:
+        """Of the mean of the replicates."""
+        if self.replicates > 1:
+            return Placed(self._mean_of_replicates(rows.cases), rows.cases.centre)
+        actual = self.prospect.outlook(rows, smooth=True).actual
+        assert actual is not None
+        return actual
+
     def _bounds(self, rows: Encoded, tail: float) -> Array:
-        """For the mean of the replicates."""
-        distribution = (
-            self.predictor.errors.at(rows.cases) if self.replicates == 1 else self._mean_of_replicates(rows.cases)
-        )
-        return np.array([rows.centre + bound for bound in distribution.bounds(tail)])
+        result: Array = np.array(self._distribution(rows).bounds(tail)) + 0 * rows.centre
+        return result
+
+    def _middle(self, rows: Encoded) -> Array:
+        """The curve that the bounds lie around. It is the line only where that follows the data, or there are none."""
+        return np.where(np.isnan(rows.centre), rows.estimate, self._distribution(rows).quantile(0.5))
 
     def _mean_of_replicates(self, cases: Cases) -> Distribution:
         (points, weights, mean), line = self.predictor.errors.scatter(cases), cases.line.student
@@ -157,7 +174,7 @@ class _Curve:
         candidates = np.where(near.any(axis=0), near, far).reshape(len(branches), len(observed))
         for (some, sign), wanted in zip(branches, candidates):
             rows = np.flatnonzero(wanted & (candidates.sum(axis=0) == 1))
-            answer[:, rows] = self._on_branch(x[some], line[some], bounds[:, some], sign, observed[rows], tail)
+            answer[:, rows] = self._on_branch(x[some], bounds[:, some], sign, observed[rows], tail)
         estimate, name = answer[0], self.use.name
         notes.add(
             candidates.sum(axis=0) > 1, f"There is no unique answer: the curve turns, and several values of {name} fit."
@@ -172,11 +189,13 @@ class _Curve:
         answer[1:, unbounded] = np.nan
         return Result({"estimate": estimate, "conf_low": answer[1], "conf_high": answer[2], "note": notes})
 
-    def _on_branch(self, x: Array, line: Array, bounds: Array, sign: int, observed: Array, tail: float) -> list[Array]:
+    def _on_branch(self, x: Array, bounds: Array, sign: int, observed: Array, tail: float) -> list[Array]:
         """The leading bound reaches the observation first from the left, and the trailing one from the right."""
         leading, trailing = (1, 0) if sign > 0 else (0, 1)
         return [
-            self._crossing(x, sign * line, sign * observed, lambda rows: sign * rows.estimate),
+            self._crossing(
+                x, sign * self._along(x, self._middle), sign * observed, lambda rows: sign * self._middle(rows)
+            ),
             self._crossing(
                 x, sign * bounds[leading], sign * observed, lambda rows: sign * self._bounds(rows, tail)[leading]
             ),

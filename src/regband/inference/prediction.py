@@ -1,42 +1,22 @@
-"""Intervals for the line and for actual values, and probabilities, row by row."""
+"""Intervals for the average and for actual values, row by row."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from regband.arrays import Array
-from regband.covariance.base import Sampling
-from regband.dependence import relation
 from regband.errors import RegbandError, choose, switch
 from regband.inference.confidence import Confidence
-from regband.inference.original import IDENTITY, Scale, Smearing, scale_of, widened
+from regband.inference.outlook import Outlook, Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
-from regband.predictive import ADAPTIVE, ErrorKind
-from regband.predictive.base import Distribution
-from regband.results import Result
+from regband.predictive import ErrorKind
+from regband.predictive.scales import IDENTITY, Scale, scale_of
+from regband.results import Notes, Result
 
-FORECAST = "Its prediction bounds are a forecast, which carries the last residuals forward."
-
-
-def actual_bounds(distribution: Distribution, centre: Array, levels: Confidence, level: float) -> tuple[Array, Array]:
-    if levels.side != "both":
-        return levels.bounds(centre, distribution.quantile, levels.tail(level))
-    low, high = distribution.bounds(levels.tail(level))
-    return centre + low, centre + high
-
-
-def actual(predictor: Predictor, rows: Encoded) -> Distribution:
-    """The distribution of the rows' actual values about the line."""
-    spec = predictor.estimate.design.spec
-    future, time = predictor.errors.future(rows.cases), relation(spec).clock(spec)
-    if future is not None:
-        rows.notes.add(future & ~np.isnan(rows.centre), FORECAST)
-    elif time and rows.cases.times is None:
-        rows.notes.add(~np.isnan(rows.centre), f"Give {time.name} to forecast from the last residuals.")
-    return predictor.errors.at(rows.cases)
+_MISSES = "The line misses the data here, and most cases lie {} it. Go by the median and the bounds for a single case."
+_PULLED = "A few cases pull the average past the bounds that hold most of them."
 
 
 @dataclass(frozen=True)
@@ -71,46 +51,46 @@ class Prediction:
         return self.interval in ("both", "prediction") or self.scale is not IDENTITY
 
     @cached_property
+    def prospect(self) -> Prospect:
+        return Prospect(self.regression, self.kind, self.scale, self.about_actual_values)
+
+    @property
     def predictor(self) -> Predictor:
-        return self.regression.predictor(self.kind if self.about_actual_values else None)
+        return self.prospect.predictor
 
     def __call__(self, rows: Encoded) -> list[Result]:
         """One table for each level."""
-        cases, scale = rows.cases, self.scale
-        line: Sampling = cases.line
-        smearing, unknown = None, np.isnan(rows.estimate)
-        std_error = np.where(unknown, np.nan, line.std_error) if unknown.any() else line.std_error
-        columns = {"estimate": rows.estimate, "std_error": std_error}
-        if scale is not IDENTITY:
-            smearing = Smearing.of(scale, self._averaged.errors, cases, rows.centre)
-            local = cases.directions * (np.sqrt(smearing.excess) * cases.roots)
-            line = widened(line.student, self._averaged, smearing.excess, local)
-            columns = {
-                "estimate": smearing.mean(),
-                "median": scale.inverse(rows.estimate),
-                "std_error": line.std_error * smearing.slope,
-            }
-        distribution = actual(self.predictor, rows) if self.interval in ("both", "prediction") else None
+        outlook = self.prospect.outlook(rows, band=self.simultaneous)
+        return self.tables(outlook, 0 * rows.centre, rows.notes, median=self.about_actual_values)
+
+    def tables(self, outlook: Outlook, blank: Array, notes: Notes, median: bool) -> list[Result]:
+        """`blank` is NaN where nothing can be said of the actual value, and 0 elsewhere."""
+        actual, levels, columns = outlook.actual, self.levels, {"estimate": outlook.estimate}
+        if median and actual is not None:
+            columns["median"] = actual.quantile(0.5) + blank
+        columns["std_error"] = outlook.std_error
 
         def table(level: float) -> Result:
             bounds: dict[str, Array] = {}
+            tail, own = levels.tail(level), notes
             if self.interval in ("both", "confidence"):
-                offset = self._band(line, level) if self.simultaneous else line.offset
-                ends = self.levels.bounds(
-                    np.zeros(len(cases)) if smearing else rows.estimate, offset, self.levels.tail(level)
-                )
-                bounds |= dict(zip(("conf_low", "conf_high"), map(smearing.mean, ends) if smearing else ends))
-            if distribution is not None:
-                low, high = actual_bounds(distribution, rows.centre, self.levels, level)
-                bounds |= {"pred_low": scale.inverse(low), "pred_high": scale.inverse(high)}
-            return rows.result(columns | bounds)
+                bounds["conf_low"], bounds["conf_high"] = levels.between(outlook.expected, tail)
+            if self.interval in ("both", "prediction") and actual is not None:
+                low, high = actual.bounds(tail) if levels.side == "both" else levels.between(actual.quantile, tail)
+                bounds["pred_low"], bounds["pred_high"] = low, high = low + blank, high + blank
+                own = _with_misses(notes, outlook.estimate, low, high, tail)
+            return Result(columns | bounds | {"note": own})
 
-        return self.levels.each(table)
+        return levels.each(table)
 
-    @cached_property
-    def _averaged(self) -> Predictor:
-        return self.regression.predictor(ADAPTIVE) if self.kind.bounds_only else self.predictor
 
-    def _band(self, line: Sampling, level: float) -> Callable[[float], Array]:
-        half = self.predictor.covariance.band(line, level) * line.std_error
-        return lambda probability: np.sign(probability - 0.5) * half
+def _with_misses(notes: Notes, estimate: Array, low: Array, high: Array, tail: float) -> Notes:
+    """Say why an estimate is not within its own bounds."""
+    if not (apart := (estimate < low) | (estimate > high)).any():
+        return notes
+    notes, apart = Notes.joined([notes]), apart & ~np.isclose(estimate, low, rtol=1e-9, atol=0)
+    pulled = (tail > 0.05) | ((low == high) & (estimate > 0) & (estimate < 1))
+    notes.add(apart & pulled, _PULLED)
+    notes.add(apart & ~pulled & (estimate < low), _MISSES.format("above"))
+    notes.add(apart & ~pulled & (estimate > high), _MISSES.format("below"))
+    return notes

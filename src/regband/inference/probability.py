@@ -8,13 +8,12 @@ import numpy as np
 from regband.arrays import Array
 from regband.errors import RegbandError, quote
 from regband.inference.new import NewRows
-from regband.inference.original import Scale, scale_of, to_line
-from regband.inference.prediction import actual
+from regband.inference.outlook import Outlook, Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
-from regband.inference.totals import Total
-from regband.predictive.base import Distribution
-from regband.results import Result
+from regband.inference.totals import summed
+from regband.predictive.scales import scale_of
+from regband.results import Notes, Result
 
 
 def numbers(argument: str, values: Any) -> Array:
@@ -31,8 +30,7 @@ def numbers(argument: str, values: Any) -> Array:
 
 @dataclass(frozen=True)
 class Chance:
-    predictor: Predictor
-    scale: Scale
+    prospect: Prospect
     above: Array | None
     below: Array | None
 
@@ -50,24 +48,21 @@ class Chance:
                 f"Nothing is above {above:g} and below {below:g}. For the chance between them, swap the two."
             )
         scale = scale_of(regression.estimate.design.spec, back_transform)
-        return cls(regression.predictor(regression.kind(errors)), scale, above, below)
+        return cls(Prospect(regression, regression.kind(errors), scale, actual=True), above, below)
 
-    def _within(self, distribution: Distribution, centre: Array, above: Array | None, below: Array | None) -> Array:
-        known = np.nan_to_num(centre)
-        upper = 1 if below is None else distribution.below(below - known)
-        result: Array = upper - (0 if above is None else distribution.below(above - known)) + 0 * centre
-        return result
+    @property
+    def predictor(self) -> Predictor:
+        return self.prospect.predictor
+
+    def _table(self, outlook: Outlook, blank: Array, notes: Notes) -> Result:
+        """Both thresholds are strict, which matters where values are tied."""
+        assert outlook.actual is not None
+        upper = 1 if self.below is None else outlook.actual.below(np.full(len(blank), self.below))
+        lower = 0 if self.above is None else outlook.actual.at_most(np.full(len(blank), self.above))
+        return Result({"probability": np.maximum(upper - lower, 0) + blank, "note": notes})
 
     def __call__(self, rows: Encoded) -> list[Result]:
-        limits = (None if value is None else to_line(self.scale, value) for value in (self.above, self.below))
-        return [rows.result({"probability": self._within(actual(self.predictor, rows), rows.centre, *limits)})]
+        return [self._table(self.prospect.outlook(rows), 0 * rows.centre, rows.notes)]
 
     def of_total(self, new: NewRows) -> Result:
-        rows = new.whole(self.predictor)
-        if len(rows.cases) == 1:
-            return self(rows)[0]
-        total = Total(self.predictor, self.scale, rows)
-        centre = 0 * total.rows.centre.sum(keepdims=True)
-        return Result(
-            {"probability": self._within(total.distribution, centre, self.above, self.below), "note": total.notes}
-        )
+        return self._table(*summed(self.prospect, new))

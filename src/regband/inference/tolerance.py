@@ -12,9 +12,9 @@ from regband.arrays import Array, column_dots, roots
 from regband.dependence import Independent, relation
 from regband.errors import RegbandError, percent, quote
 from regband.inference.confidence import Confidence, share
-from regband.inference.original import Scale, scale_of
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
+from regband.predictive.scales import Scale, scale_of
 from regband.results import Result
 
 # For learnt limits, set by simulation: the rows needed, as a multiple of those for one bound by order statistics;
@@ -44,7 +44,7 @@ class Tolerance:
 
     def __call__(self, rows: Encoded) -> list[Result]:
         def table(level: float) -> Result:
-            low, high = (self._learnt if self.predictor.errors.model.flexible else self._normal)(rows, level)
+            low, high = (self._learnt if self.predictor.errors.kind.adapts else self._normal)(rows, level)
             low, high = self.levels.bounds(rows.centre, lambda p: low if p < 0.5 else high, 0.25)
             columns = {"estimate": rows.estimate, "tol_low": low, "tol_high": high}
             return rows.result({name: self.scale.inverse(column) for name, column in columns.items()})
@@ -82,7 +82,7 @@ class Tolerance:
         tail = miss * np.exp(-error * np.sqrt(self.content / miss)) / (2 if self.levels.side == "both" else 1)
         remote = (leverage > _REMOTE) | self.predictor.extent.beyond(length)
         rows.notes.add(remote & ~np.isnan(rows.centre), "Too few rows are like this one to learn limits for it.")
-        distribution = self.predictor.errors.at(cases)
+        distribution = model.offsets(cases, model.line_variance(cases.line))
         low, high = distribution.quantile(np.maximum(tail, 1e-12)), distribution.quantile(1 - np.maximum(tail, 1e-12))
         margin = np.where(remote, np.nan, _MARGIN * error * (high - low))
         return low - margin, high + margin

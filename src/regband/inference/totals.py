@@ -1,114 +1,111 @@
 """The sum of some new rows. They share the error of the line, and under clusters or time part of their own."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from regband.arrays import Array
-from regband.covariance.base import Sampling
+from regband.covariance.base import Student
 from regband.errors import RegbandError
-from regband.inference.confidence import Confidence
+from regband.inference.averages import Averages, Learnt
 from regband.inference.new import NewRows
-from regband.inference.original import IDENTITY, Scale, Smearing, widened
-from regband.inference.prediction import FORECAST, Prediction, actual_bounds
-from regband.inference.predictor import Encoded, Predictor
-from regband.predictive.base import Distribution
+from regband.inference.outlook import FORECAST, Outlook, Prospect
+from regband.inference.prediction import Prediction
+from regband.inference.predictor import Encoded
+from regband.predictive.base import Distribution, Placed
+from regband.predictive.scales import IDENTITY
 from regband.predictive.sums import FEW, Parts, convolved, from_moments
+from regband.predictive.wander import Original
 from regband.results import Notes, Result, stacked
 
 
-@dataclass(frozen=True)
-class Total:
-    """Of at least two rows; one row is a prediction."""
+def total(question: Prediction, new: NewRows) -> Result:
+    return stacked(question.tables(*summed(question.prospect, new), median=False))
 
-    predictor: Predictor
-    scale: Scale
-    rows: Encoded
 
-    def __post_init__(self) -> None:
-        if not len(self.rows.cases):
-            raise RegbandError("There are no rows to sum.")
+def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
+    """The outlook of the total; NaN if nothing can be said of the actual one, and otherwise 0; and its notes."""
+    rows, notes = new.whole(prospect.predictor), Notes(1)
+    if not len(rows.cases):
+        raise RegbandError("There are no rows to sum.")
+    if len(rows.cases) == 1:
+        return prospect.outlook(rows), 0 * rows.centre, rows.notes
+    notes.add(np.isnan(rows.centre).any(), "A total needs every one of its rows.")
+    notes.include(rows.notes)
+    later, limits = prospect.later(rows), prospect.limits(rows)
+    notes.add(later.any(), FORECAST)
+    if later.all() or not later.any():
+        outlook = _forecast(prospect, rows) if later.all() else _on_line(prospect, rows, notes)
+    else:
+        past, future = (prospect.predictor.encode(rows.batch[np.flatnonzero(some)]) for some in (~later, later))
+        outlook = _added(_on_line(prospect, past, notes), _forecast(prospect, future))
+    outlook = prospect.possible(outlook, limits and (limits[0].sum(keepdims=True), limits[1].sum(keepdims=True)))
+    return outlook, 0 * rows.centre.sum(keepdims=True), notes
 
-    @cached_property
-    def notes(self) -> Notes:
-        notes = Notes(1)
-        notes.add(np.isnan(self.rows.centre).any(), "A total needs every one of its rows.")
-        notes.include(self.rows.notes)
-        return notes
 
-    @cached_property
-    def _smearing(self) -> Smearing:
-        line = self.rows.estimate if self.scale is IDENTITY else self.rows.centre
-        return Smearing.of(self.scale, self.predictor.errors, self.rows.cases, line)
+def _on_line(prospect: Prospect, rows: Encoded, notes: Notes) -> Outlook:
+    mean = prospect.averages(rows)
+    line, estimate = mean.summed(), mean.at().sum(keepdims=True)
+    slope = np.sum(mean.slope * np.ones(len(rows.cases)))
 
-    @cached_property
-    def _line(self) -> Sampling:
-        """Of the total's mean."""
-        cases = self.rows.cases
-        if self.scale is IDENTITY:
-            return self.predictor.covariance.sampling(cases.directions.sum(axis=1, keepdims=True))
-        slopes, extra = (
-            np.nan_to_num(self._smearing.slope),
-            np.nan_to_num(self._smearing.slope) * np.sqrt(self._smearing.excess),
-        )
-        line = self.predictor.covariance.sampling((cases.directions @ slopes)[:, None]).student
-        local = (cases.directions @ (extra * cases.roots))[:, None]
-        return widened(line, self.predictor, extra.sum(keepdims=True) ** 2, local)
-
-    def _mean(self, offset: Array) -> Array:
-        """The mean total, if the line were off by as much in every row as moves the total by `offset`."""
-        total = np.full(1, self.rows.estimate.sum()) + offset
-        if self.scale is not IDENTITY:
-            total[:] = self._smearing.mean(offset / self._smearing.slope.sum()).sum()
-        result: Array = total
+    def expected(probability: float) -> Array:
+        """As if every row were off by as much as moves the total to its bound."""
+        result: Array = mean.at(line.offset(probability) / slope).sum(keepdims=True)
         return result
 
-    @cached_property
-    def distribution(self) -> Distribution:
-        """Of the actual total, about 0."""
-        cases, predictive = self.rows.cases, self.predictor.errors
-        smearing = Smearing(
-            self.scale, self.rows.centre + predictive.carried(cases), predictive.scatter(cases, foretold=True)
-        )
-        means, weights = smearing.mean(), smearing.scatter.weights
-        errors = smearing.outcomes() - means
-        shared = predictive.sum(cases, np.sqrt(weights @ errors**2), smearing.slope)
-        self.notes.add(predictive.future(cases) is not None, FORECAST)
-        self.notes.add(True, shared.note)
-        line, line_df = self._line.student.std_error**2 / self._line.student.bias, self._line.student.df
-        if shared.parameters is not None:
-            line, line_df = np.array([shared.parameters]), shared.df
-        parts, floor = Parts(shared.noise, shared.df, line, line_df), None
-        if self.scale.floor is not None:
-            floor = self.scale.floor * len(cases)
-        normal = self.scale is IDENTITY and predictive.kind.normal  # then the moments are exact
-        if len(cases) <= FEW and not normal and shared.noise > 0:
-            return convolved(errors + means, weights, parts, floor)
-        return from_moments(means.sum(), (weights @ (errors**2 * errors)).sum(), parts, floor)
-
-    def table(self, levels: Confidence) -> Result:
-        zero, distribution = np.zeros(1), self.distribution
-        estimate = self._mean(zero)
-
-        def table(level: float) -> Result:
-            low, high = levels.bounds(zero, self._line.offset, levels.tail(level))
-            pred_low, pred_high = actual_bounds(distribution, 0 * self.rows.centre.sum(keepdims=True), levels, level)
-            columns = {"estimate": estimate, "std_error": self._line.std_error + 0 * estimate}
-            bounds = {
-                "conf_low": self._mean(low),
-                "conf_high": self._mean(high),
-                "pred_low": pred_low,
-                "pred_high": pred_high,
-            }
-            return Result(columns | bounds | {"note": self.notes})
-
-        return stacked(levels.each(table))
+    return Outlook(estimate, line.std_error + 0 * estimate, expected, _actual(prospect, mean, line.student, notes))
 
 
-def total(question: Prediction, new: NewRows) -> Result:
-    """The total of one row is that row's prediction."""
-    rows = new.whole(question.predictor)
-    if len(rows.cases) != 1:
-        return Total(question.predictor, question.scale, rows).table(question.levels)
-    return Result({name: column for name, column in stacked(question(rows)).columns.items() if name != "median"})
+def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> Distribution:
+    cases, errors, scale = mean.rows.cases, prospect.predictor.errors, prospect.scale
+    (points, weights, _), means = errors.scatter(cases), np.nan_to_num(mean.at())
+    outcomes = scale.inverse(cases.centre + points)
+    offsets = outcomes - weights @ outcomes
+    variances = weights @ offsets**2
+    if isinstance(mean, Learnt):  # the errors give only the shape
+        offsets *= np.nan_to_num(mean.slope) / np.maximum(weights @ outcomes - scale.floor, 1e-300)
+        variances = np.nan_to_num(mean.variances)
+    shared = errors.sum(cases, np.sqrt(variances), np.nan_to_num(mean.slope))
+    notes.add(True, shared.note)
+    parts = Parts(shared.noise, shared.df, line.std_error**2 / line.bias, line.df)
+    floor = None if scale.floor is None else scale.floor * len(cases)
+    exact = scale is IDENTITY and errors.kind.normal  # then the moments are all there is to know
+    if len(cases) <= FEW and not exact and shared.noise > 0:
+        return convolved(offsets + means, weights, parts, floor)
+    return from_moments(means.sum(), (weights @ (offsets**2 * offsets)).sum(), parts, floor)
+
+
+def _forecast(prospect: Prospect, rows: Encoded) -> Outlook:
+    assert prospect.future is not None
+    wander, ahead, scale = prospect.future.wander, prospect.future.ahead(rows.cases), prospect.scale
+    if scale is IDENTITY:
+        found, line = wander.total(ahead), rows.estimate.sum(keepdims=True)
+        actual = Placed(found.actual, np.nan_to_num(line))
+        return Outlook(line + found.estimate, found.std_error + 0 * line, Placed(found.expected, line).quantile, actual)
+    undone, blank = Original(wander, scale.inverse, scale.slope).total(ahead, rows.cases.centre), 0 * rows.centre.sum()
+    return Outlook(
+        undone.estimate + blank, undone.std_error + blank, lambda p: undone.expected.quantile(p) + blank, undone.actual
+    )
+
+
+@dataclass(frozen=True)
+class _Added(Distribution):
+    """Two unrelated parts, whose distances from their medians add as squares."""
+
+    first: Any
+    second: Any
+
+    def quantile(self, probability: Any) -> Array:
+        one, other = self.first(0.5), self.second(0.5)
+        distance = np.hypot(self.first(probability) - one, self.second(probability) - other)
+        result: Array = one + other + np.sign(probability - 0.5) * distance
+        return result
+
+
+def _added(past: Outlook, future: Outlook) -> Outlook:
+    assert past.actual is not None and future.actual is not None
+    return Outlook(
+        past.estimate + future.estimate, np.hypot(past.std_error, future.std_error),
+        _Added(past.expected, future.expected).quantile, _Added(past.actual.quantile, future.actual.quantile),
+    )  # fmt: skip

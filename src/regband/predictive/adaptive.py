@@ -10,22 +10,27 @@ widths to s and q to t, which is the textbook interval.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regband.arrays import Array
 from regband.engine.threads import in_threads
-from regband.predictive.base import Cases, Distribution, ErrorModel, WithLine
+from regband.fitting.subsample import represented
+from regband.predictive.base import Cases, Distribution, ErrorModel, Placed, WithLine
 from regband.predictive.features import Basis, learn_basis, standardise
 from regband.predictive.law import EmpiricalLaw, learn_law
+from regband.predictive.mean import LearntMean, learn_mean
+from regband.predictive.scales import undoing
 from regband.predictive.smoother import Smoother, quantile_loss, spread_loss
+from regband.predictive.ties import Tied, Ties, learn_ties
 from regband.predictive.training import Training
 
 # Ridge penalties per feature, strongest first. The centre is the best-determined curve and may bend most.
 _CENTRE_PENALTIES, _SPREAD_PENALTIES, _TAIL_PENALTIES = (50, 2.5, 0.125, 0.006), (50, 5, 0.5), (10, 1, 0.1)
 # The independent rows at which the centre and spread, and the tail curves, get half their weight.
 _CURVES_ROWS, _TAILS_ROWS = 20, 300
+_BOOST = 10  # scales the weights' feature up, so that the penalty hardly holds it
 _TAIL_LEVEL = 0.96  # close to the usual levels, with enough rows beyond it to fit a curve
 
 
@@ -41,17 +46,55 @@ class Adaptive(ErrorModel):
     sigma: float
     law: EmpiricalLaw
     df: float
-    flexible = True
+    typical_root: float  # of the weights
+    weight_power: float  # 1 where the weights are inverse variances, and 0 where they say nothing of the scatter
+    ties: Ties | None
+    mean: LearntMean | None  # in the original units of a logarithm or root
+    responses: tuple[float, float]
 
     @property
     def block_rows(self) -> int:
         return max(min(2**19 // self.coefficients.shape[1], 32_000), 2_000)
 
-    def at(self, cases: Cases, line_variance: Array) -> Distribution:
-        curves = self.coefficients @ self.basis(cases.predictors, cases.fitted)
-        spread = np.exp(np.clip(curves[1], *self.log_spread_range))
+    def precision(self, cases: Cases) -> Any:
+        return cases.roots**self.weight_power * self.typical_root ** (1 - self.weight_power)
+
+    def _curves(self, cases: Cases) -> tuple[Array, Array]:
+        features = self.basis(cases.predictors, cases.fitted)
+        curves = self.coefficients @ features
+        np.clip(curves[1], *self.log_spread_range, out=curves[1])
+        return features, curves
+
+    def _law(self, curves: Array, line_variance: Array) -> Distribution:
+        spread = np.exp(curves[1])
         widths = self.sigma * self.side_scales * _widths(spread, curves[2:4] + curves[4:] * spread, self.tail_share)
         return WithLine(self.law, self.sigma * (curves[0] + self.median * spread), widths, line_variance)
+
+    def at(self, cases: Cases, line_variance: Array) -> Distribution:
+        return self._law(self._curves(cases)[1], line_variance)
+
+    def actual(self, cases: Cases, smooth: bool = False) -> Distribution:
+        if self.ties is None or smooth:
+            return super().actual(cases)
+        (features, curves), precision = self._curves(cases), self.precision(cases)
+        offsets = self._law(curves, self.line_variance(cases.line) * precision**2)
+        line = cases.centre - cases.fitted
+        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, _tie_features(features, curves, line))
+
+    def deviation(self, cases: Cases) -> Array:
+        return _deviation(self.sigma, np.exp(self._curves(cases)[1][1]), self.precision(cases))
+
+
+def _deviation(sigma: float, spread: Array, precision: Any) -> Array:
+    """The standard deviation that goes with a mean absolute error."""
+    result: Array = np.sqrt(np.pi / 2) * sigma * spread / precision
+    return result
+
+
+def _tie_features(features: Array, curves: Array, offset: Array) -> Array:
+    """The features of the fitted value, the centre and the log spread, which sum up all the others."""
+    width = (len(features) - 3) // 4
+    return np.vstack([features[:3], features[2 + width :: width], curves[:2], offset])
 
 
 def _widths(spread: Array, tails: Array, share: float) -> Array:
@@ -113,23 +156,41 @@ def _smoother(groups: Array | None, information: float) -> Smoother:
     return Smoother([order[size_of_row == size].reshape(-1, size) for size in np.unique(sizes)], information)
 
 
+def _weight_power(smoother: Smoother, features: Array, errors: Array, log_roots: Array, trust: float) -> float:
+    """How far the weights predict the scatter. Sampling weights do not, and on few rows they are believed."""
+    if log_roots.std() < 1e-6:
+        return 1.0
+    size = np.abs(errors) / np.abs(errors).mean() + 0.05
+    wide = np.vstack([features, _BOOST * log_roots])
+    slopes = smoother.fit(wide, spread_loss(size), _SPREAD_PENALTIES[1:])[0]
+    return float(np.clip(1 - trust * _BOOST * slopes[-1], 0, 1))
+
+
 def learn(training: Training) -> Adaptive:
-    residuals = training.residuals
-    usable, leverage = residuals.usable, residuals.leverage[residuals.usable]
-    sigma = float(np.sqrt((residuals.values[usable] ** 2).sum() / (1 - leverage).sum()))
-    errors, independent = residuals.errors / (sigma or 1), min(residuals.df, len(leverage))
+    residuals, estimate = training.residuals, training.passes.estimate
+    rows, usable, leverage = residuals.rows, residuals.usable, residuals.leverage[residuals.usable]
+    independent = min(residuals.df, len(leverage))
     trust = independent**2 / (independent**2 + _CURVES_ROWS**2)
     tail_share = independent / (independent + _TAILS_ROWS)
-    smoother = _smoother(None if residuals.groups is None else residuals.groups[usable], independent / len(errors))
-    basis = learn_basis(residuals.rows.predictors, residuals.rows.fitted, residuals.values / (sigma or 1), sigma)
-    features, mean, deviation = standardise(basis(residuals.rows.predictors[:, usable], residuals.rows.fitted[usable]))
+    smoother = _smoother(None if residuals.groups is None else residuals.groups[usable], independent / len(leverage))
+    unit = np.sqrt(estimate.variance)
+    basis = learn_basis(rows.predictors, rows.fitted, residuals.values / unit, unit)
+    plain = basis(rows.predictors, rows.fitted)
+    features, mean, deviation = standardise(plain[:, usable], rare=True)
     features[0] = 1
+    typical_root = float(np.exp(np.log(rows.roots).mean()))
+    relative = rows.roots / typical_root
+    power = _weight_power(smoother, features, residuals.errors + 1e-9 * unit, np.log(relative[usable]), trust)
+    errors = residuals.errors * relative[usable] ** (power - 1)
+    sigma = float(np.sqrt(np.average(errors**2, weights=1 - leverage)))
+    errors = errors / (sigma or 1)
 
     # The centre is a smoothed median, in which each row counts by its precision.
     first = _fit_spread(smoother, features, errors, trust)
     loss = quantile_loss(errors / first.left_out, 0.5, 0.5)
     centre, left_out = smoother.fit(features * (first.typical / first.left_out), loss, _CENTRE_PENALTIES)
-    errors = errors - trust * left_out * first.left_out
+    left_out_centre = trust * left_out * first.left_out
+    errors = errors - left_out_centre
     spread = _fit_spread(smoother, features, errors, trust)
     median = trust * np.median(errors / spread.left_out)  # smoothing leaves skewed errors off their median
     errors = errors - median * spread.left_out
@@ -148,4 +209,14 @@ def learn(training: Training) -> Adaptive:
     coefficients[:, 0] -= coefficients[:, 1:] @ mean[1:]
     law = learn_law(standardised / rescale, residuals.df, independent)
     scales = unit * rescale * side_scales
-    return Adaptive(basis, coefficients, spread.log_range, tail_share, scales, median, sigma, law, residuals.df)
+    curves = coefficients[:2] @ plain
+    curves[:, usable] = left_out_centre, np.log(spread.left_out)
+    ties = learn_ties(rows.response, _tie_features(plain, curves, rows.centre - rows.fitted), sigma / typical_root)
+    original = None
+    if scale := undoing(estimate.design.spec):
+        deviations = _deviation(sigma, np.exp(curves[1]), typical_root * relative**power)
+        original = learn_mean(scale, residuals, deviations, relative**2 * represented(rows, estimate), independent)
+    return Adaptive(
+        basis, coefficients, spread.log_range, tail_share, scales, median, sigma, law, residuals.df, typical_root,
+        power, ties, original, (rows.response.min(), rows.response.max()),
+    )  # fmt: skip

@@ -32,7 +32,7 @@ class Cases:
 
 
 class Distribution(ABC):
-    """Offsets from the line, one distribution for each row."""
+    """One distribution for each row."""
 
     @abstractmethod
     def quantile(self, probability: Any) -> Array:
@@ -47,14 +47,18 @@ class Distribution(ABC):
         probability = np.clip(ndtr(score), 1e-16, 1 - 1e-16)
         return probability, self.quantile(probability)
 
-    def below(self, offsets: Array) -> Array:
+    def at_most(self, values: Array) -> Array:
+        """It differs from `below` where single values have a chance."""
+        return self.below(values)
+
+    def below(self, values: Array) -> Array:
         """The inverse of `quantile`."""
-        passed = np.sum([self._along(score)[1] < offsets for score in _SCORES], axis=0)
+        passed = np.sum([self._along(score)[1] < values for score in _SCORES], axis=0)
         inside, scores = np.flatnonzero((passed > 0) & (passed < len(_SCORES))), np.zeros(len(passed))
 
         def miss(trials: Array, which: Array) -> Array:
             scores[inside[which]] = trials
-            gap: Array = (self._along(scores)[1] - offsets)[inside[which]]
+            gap: Array = (self._along(scores)[1] - values)[inside[which]]
             return gap
 
         scores[inside] = roots(miss, _SCORES[passed[inside] - 1], _SCORES[passed[inside]], within=1e-9)
@@ -62,10 +66,7 @@ class Distribution(ABC):
 
 
 class ErrorModel(ABC):
-    """Works on errors that are multiplied by the root of their weight."""
-
     df: float
-    flexible = False  # whether the spread follows the predictors
 
     @property
     def block_rows(self) -> int:
@@ -73,7 +74,21 @@ class ErrorModel(ABC):
         return 32_000
 
     @abstractmethod
-    def at(self, cases: Cases, line_variance: Array) -> Distribution: ...
+    def at(self, cases: Cases, line_variance: Array) -> Distribution:
+        """Of the offsets from the line, each times `precision`."""
+
+    def precision(self, cases: Cases) -> Any:
+        """What makes the errors of rows with different weights alike."""
+        return cases.roots
+
+    def offsets(self, cases: Cases, line_variance: Array) -> Distribution:
+        if not isinstance(precision := self.precision(cases), np.ndarray):
+            return self.at(cases, line_variance)
+        return Placed(self.at(cases, line_variance * precision**2), 0.0, 1 / precision)
+
+    def actual(self, cases: Cases, smooth: bool = False) -> Distribution:
+        """Of the values themselves. With `smooth`, its quantiles have no steps."""
+        return Placed(self.offsets(cases, self.line_variance(cases.line)), cases.centre)
 
     def line_variance(self, line: Sampling) -> Array:
         """The variance that, with this model's df, gives the line the 95% interval that its own df gives it."""
@@ -128,16 +143,23 @@ class WithLine(Distribution):
 
 
 @dataclass(frozen=True)
-class Rescaled(Distribution):
+class Placed(Distribution):
+    """centre + scale·inner."""
+
     inner: Distribution
-    scale: Array
+    centre: Any
+    scale: Any = None
+
+    def _placed(self, values: Array) -> Array:
+        result: Array = self.centre + (values if self.scale is None else values * self.scale)
+        return result
 
     def quantile(self, probability: Any) -> Array:
-        return self.inner.quantile(probability) * self.scale
+        return self._placed(self.inner.quantile(probability))
 
     def bounds(self, tail: float) -> tuple[Array, Array]:
         low, high = self.inner.bounds(tail)
-        return low * self.scale, high * self.scale
+        return self._placed(low), self._placed(high)
 
-    def below(self, offsets: Array) -> Array:
-        return self.inner.below(offsets / self.scale)
+    def below(self, values: Array) -> Array:
+        return self.inner.below((values - self.centre) / (1 if self.scale is None else self.scale))

@@ -40,8 +40,8 @@ class LeftOut(Distribution):
         rank, sizes = self._rank(2 * tail), np.abs(self.residuals)
         return _smallest(self.predictions - sizes, rank - 1), _smallest(self.predictions + sizes, -rank)
 
-    def below(self, offsets: Array) -> Array:
-        result: Array = ((self.predictions + self.residuals < offsets[:, None]).sum(axis=1) + 0.5) / (
+    def below(self, values: Array) -> Array:
+        result: Array = ((self.predictions + self.residuals < values[:, None]).sum(axis=1) + 0.5) / (
             len(self.residuals) + 1
         )
         return result

@@ -6,6 +6,7 @@ import numpy as np
 
 from regband.arrays import Array, Whole
 
+_USUAL_KURTOSIS, _RARE = 10, 100.0
 MAX_WORK = 1e9  # Bounds rows × features², the cost of a Newton step.
 
 
@@ -66,6 +67,13 @@ def learn_basis(predictors: Array, fitted: Array, errors: Array, sigma: float) -
     return Basis(low, high, median, inverse_scale, slopes * inverse_scale[:-1, 0], chosen)
 
 
-def standardise(features: Array) -> tuple[Array, Array, Array]:
+def standardise(features: Array, rare: bool = False) -> tuple[Array, Array, Array]:
+    """With `rare`, a feature that few rows carry is scaled down, so that a penalty holds it as on so few rows."""
     mean, deviation = features.mean(axis=1), np.sqrt(features.var(axis=1) + 1e-4)  # A constant stays at zero.
-    return (features - mean[:, None]) / deviation[:, None], mean, deviation
+    scaled = (features - mean[:, None]) / deviation[:, None]
+    if rare:
+        squares = scaled * scaled
+        excess = np.maximum(np.einsum("ij,ij->i", squares, squares) / scaled.shape[1] - _USUAL_KURTOSIS, 0)
+        shrinkage = np.sqrt(1 + _RARE * excess**2 / scaled.shape[1])
+        scaled, deviation = scaled / shrinkage[:, None], deviation * shrinkage
+    return scaled, mean, deviation

@@ -21,9 +21,9 @@ class ScaledT(Distribution):
         result: Array = stdtrit(self.df, probability) * self.scale
         return result
 
-    def below(self, offsets: Array) -> Array:
+    def below(self, values: Array) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):  # a perfect fit has no scale
-            result: Array = stdtr(self.df, offsets / self.scale)
+            result: Array = stdtr(self.df, values / self.scale)
         return result
 
 

@@ -24,8 +24,8 @@ class Drawn(Distribution):
         require_resamples(RESAMPLES, tail, "Use another errors model for it.")
         return super().bounds(tail)
 
-    def below(self, offsets: Array) -> Array:
-        return position(self.ordered, offsets)
+    def below(self, values: Array) -> Array:
+        return position(self.ordered, values)
 
 
 @dataclass(frozen=True)

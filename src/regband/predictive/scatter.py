@@ -1,13 +1,13 @@
 """An error model applied to new rows: with their weights, and with what they share when they are summed."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regband.arrays import Array
 from regband.predictive import ERRORS, ErrorKind
-from regband.predictive.base import Cases, Distribution, ErrorModel, Rescaled
+from regband.predictive.base import Cases, ErrorModel
 
 
 class Scatter(NamedTuple):
@@ -24,7 +24,6 @@ class Sum(NamedTuple):
     noise: float  # the variance of their own errors
     df: float
     note: str | None = None
-    parameters: float | None = None  # the variance from the parameters, where it is not that of the line
 
 
 @dataclass(frozen=True)
@@ -38,25 +37,9 @@ class NewErrors:
     def kind(self) -> ErrorKind:
         return ERRORS[self.name]
 
-    def at(self, cases: Cases) -> Distribution:
-        return weighted(self.model, cases, self.model.line_variance(cases.line))
-
-    def future(self, cases: Cases) -> Array | None:
-        """Which rows are forecasts."""
-        return None
-
-    def carried(self, cases: Cases) -> Any:
-        """The part of each row's error that the fitted rows foretell."""
-        return 0.0
-
-    def alone(self, cases: Cases) -> Distribution:
-        """The rest of each row's error, as if every parameter were known."""
-        return weighted(self.model, cases, np.zeros(len(cases)))
-
-    def scatter(self, cases: Cases, foretold: bool = False) -> Scatter:
-        """The whole error, or with `foretold` the part of it that is not carried."""
+    def scatter(self, cases: Cases) -> Scatter:
         probabilities, weights = self.model.nodes()
-        distribution = self.alone(cases) if foretold else NewErrors.alone(self, cases)
+        distribution = self.model.offsets(cases, np.zeros(len(cases)))
         points = np.array([distribution.quantile(probability) for probability in probabilities])
         mean = weights @ points
         return Scatter(points - mean, weights, mean)
@@ -68,9 +51,3 @@ class NewErrors:
     def replicates(self, count: int) -> float:
         """The variance of the mean of this many errors, over that of one."""
         return 1 / count
-
-
-def weighted(model: ErrorModel, cases: Cases, line_variance: Array) -> Distribution:
-    if not isinstance(cases.roots, np.ndarray):
-        return model.at(cases, line_variance)
-    return Rescaled(model.at(cases, line_variance * cases.roots**2), 1 / cases.roots)

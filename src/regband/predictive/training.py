@@ -8,6 +8,7 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.covariance.sandwich import SINGULAR
+from regband.fitting.passes import Passes
 from regband.fitting.working import Working
 
 
@@ -35,6 +36,9 @@ class Residuals:
 
 class Training(Protocol):
     """What an error model may ask for. Each is worked out only if it does."""
+
+    @property
+    def passes(self) -> Passes: ...
 
     @property
     def variance(self) -> tuple[float, int]:

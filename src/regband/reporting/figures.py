@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from regband.errors import RegbandError, choose, quote
 from regband.inference.intervals import coefficients, draws
-from regband.inference.original import IDENTITY
 from regband.inference.prediction import Prediction
+from regband.predictive.scales import IDENTITY
 from regband.present.plots import bands, residuals, terms
 from regband.reporting import plotted
 
@@ -23,7 +23,7 @@ _POINTS, _BARS = 3_000, 150
 
 def response_name(question: Prediction) -> str:
     response = question.regression.estimate.design.spec.response
-    return response.name if question.scale is IDENTITY else response.node.children[0].text
+    return response.name if question.scale is IDENTITY else question.scale.name
 
 
 def plot(question: Prediction, kind: str, ax: Axes | None = None, **options: Any) -> Figure:

@@ -5,8 +5,8 @@ import numpy as np
 from regband import verdicts
 from regband.errors import listing, percent
 from regband.formula.design import Design, Term
-from regband.inference.original import can_undo, scale_of
 from regband.inference.regression import Regression
+from regband.predictive.scales import can_undo, scale_of
 from regband.present.verdicts import Check
 from regband.present.words import alike, plain
 from regband.results import Result

@@ -14,9 +14,9 @@ from regband.errors import RegbandError, choose
 from regband.fitting.passes import Passes
 from regband.fitting.subsample import take
 from regband.inference.new import NewRows
-from regband.inference.original import IDENTITY
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
+from regband.predictive.scales import IDENTITY
 from regband.present.plots.contents import Axis, Diagnostics, Intervals
 from regband.results import Result
 

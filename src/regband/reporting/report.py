@@ -10,8 +10,8 @@ from regband.errors import RegbandError, percent
 from regband.inference.backtest import backtest
 from regband.inference.intervals import coefficients
 from regband.inference.new import NewRows
-from regband.inference.original import IDENTITY
 from regband.inference.prediction import Prediction
+from regband.predictive.scales import IDENTITY
 from regband.present.frames import to_polars
 from regband.present.grids import Grid, grid
 from regband.present.output import output_path, written

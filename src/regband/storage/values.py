@@ -18,9 +18,9 @@ from regband.covariance.large.quartic import Bound, Quartic
 from regband.covariance.reduced import BiasReduced
 from regband.covariance.sandwich import Sandwich
 from regband.dependence.clustered import ClusteredErrors
+from regband.dependence.serial import SerialErrors
 from regband.formula.transforms import Transform
 from regband.predictive.adaptive import Adaptive
-from regband.predictive.forecast import SerialErrors
 from regband.predictive.normal import Normal
 from regband.predictive.scatter import NewErrors
 from regband.predictive.shapes import Tabulated

@@ -30,9 +30,9 @@ class ShiftedT(Distribution):
         result: Array = self.centre + self.scale * stdtrit(self.df, probability)
         return result
 
-    def below(self, offsets: Array) -> Array:
+    def below(self, values: Array) -> Array:
         with np.errstate(over="ignore"):
-            result: Array = stdtr(self.df, (offsets - self.centre) / self.scale)
+            result: Array = stdtr(self.df, (values - self.centre) / self.scale)
         return result
 
 
@@ -85,10 +85,10 @@ class Wander:
         # Two rows share the shocks up to the earlier of them.
         sums = np.empty_like(self.variances)
         sums[:, NOISE] = noise @ noise
-        sums[:, AR] = _fading_pairs(noise, 1 - fading[:, order] ** 2, self.correlations, times)
+        sums[:, AR] = fading_pairs(noise, 1 - fading[:, order] ** 2, self.correlations, times)
         sums[:, LEVEL] = _pairs(multiples, times)
         sums[:, SLOPE] = _pairs(multiples, level + both / rate)
-        sums[:, SLOPE] -= _fading_pairs(multiples, both[None] / rate, np.exp([-rate]), times)
+        sums[:, SLOPE] -= fading_pairs(multiples, both[None] / rate, np.exp([-rate]), times)
         sums[:, SEASON] = sum(_pairs(multiples[seasons == each], times[seasons == each]) for each in np.unique(seasons))
         return self._averaged(loads[:, None], carried[:, None], (sums * self.variances).sum(axis=1, keepdims=True))
 
@@ -121,7 +121,7 @@ def _pairs(multiples: Array, shared: Array) -> float:
     return float((2 * own.cumsum() - own) @ multiples)
 
 
-def _fading_pairs(multiples: Array, shared: Array, correlations: Array, times: Array) -> Array:
+def fading_pairs(multiples: Array, shared: Array, correlations: Array, times: Array) -> Array:
     """The same, with each pair times ρ^|timeᵢ − timeⱼ| for each ρ, by a recursion that doubles its reach each round."""
     links, own = parts.decay(correlations, times, np.concatenate([times[:1], times[:-1]])), multiples * shared
     earlier, reach = own.copy(), 1

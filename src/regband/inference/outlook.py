@@ -1,0 +1,221 @@
+"""What is to be expected of some new rows: their average, and the distribution of an actual value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regband.arrays import Array
+from regband.dependence.serial import Future, SerialErrors
+from regband.errors import RegbandError
+from regband.inference.averages import Averages, averages
+from regband.inference.predictor import Encoded, Predictor
+from regband.inference.regression import Regression
+from regband.predictive import ADAPTIVE, NORMAL, ErrorKind
+from regband.predictive.base import Distribution, Placed
+from regband.predictive.scales import IDENTITY, Scale, undoing
+from regband.predictive.wander import Original
+
+FORECAST = "It is a forecast, which starts from where the series last stood."
+
+
+class Outlook(NamedTuple):
+    estimate: Array
+    std_error: Array
+    expected: Callable[[float], Array]  # the bound that the average is below with this probability
+    actual: Distribution | None
+
+
+@dataclass(frozen=True)
+class Undone(Distribution):
+    inner: Distribution
+    scale: Scale
+
+    def quantile(self, probability: Any) -> Array:
+        result: Array = self.scale.inverse(self.inner.quantile(probability))
+        return result
+
+    def bounds(self, tail: float) -> tuple[Array, Array]:
+        low, high = self.inner.bounds(tail)
+        return self.scale.inverse(low), self.scale.inverse(high)
+
+    def below(self, values: Array) -> Array:
+        return np.where(values <= self.scale.floor, 0, self.inner.below(self.scale.to_line(values)))
+
+    def at_most(self, values: Array) -> Array:
+        return self.inner.at_most(self.scale.to_line(values))
+
+
+@dataclass(frozen=True)
+class Possible(Distribution):
+    """Kept to the range in which each row's value can lie."""
+
+    inner: Distribution
+    least: Array
+    most: Array
+    attained: bool  # whether some fitted row lies at the least value
+
+    def quantile(self, probability: Any) -> Array:
+        result: Array = np.clip(self.inner.quantile(probability), self.least, self.most)
+        return result
+
+    def bounds(self, tail: float) -> tuple[Array, Array]:
+        low, high = self.inner.bounds(tail)
+        return np.clip(low, self.least, self.most), np.clip(high, self.least, self.most)
+
+    def below(self, values: Array) -> Array:
+        return np.where(values <= self.least, 0, np.where(values > self.most, 1, self.inner.below(values)))
+
+    def at_most(self, values: Array) -> Array:
+        never = values < self.least if self.attained else values <= self.least
+        return np.where(never, 0, np.where(values >= self.most, 1, self.inner.at_most(values)))
+
+
+@dataclass(frozen=True)
+class _Either(Distribution):
+    chosen: Array
+    first: Distribution
+    second: Distribution
+
+    def quantile(self, probability: Any) -> Array:
+        return np.where(self.chosen, self.first.quantile(probability), self.second.quantile(probability))
+
+    def below(self, values: Array) -> Array:
+        return np.where(self.chosen, self.first.below(values), self.second.below(values))
+
+    def at_most(self, values: Array) -> Array:
+        return np.where(self.chosen, self.first.at_most(values), self.second.at_most(values))
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """A regression, set to answer in some units with some error model."""
+
+    regression: Regression
+    kind: ErrorKind
+    scale: Scale
+    actual: bool  # whether actual values are asked about
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        needed = self.actual or self.scale is not IDENTITY
+        return self.regression.predictor(self.kind if needed else NORMAL if self.regression.clock else None)
+
+    @cached_property
+    def _averaging(self) -> Predictor:
+        """Only normal errors have a tail that is safe to pass through exp."""
+        plain = self.scale is IDENTITY or self.kind.normal
+        return self.predictor if plain else self.regression.predictor(ADAPTIVE)
+
+    @property
+    def future(self) -> Future | None:
+        errors = self.predictor.scatter
+        return errors.future if isinstance(errors, SerialErrors) and not self.predictor.estimate.exact else None
+
+    def averages(self, rows: Encoded) -> Averages:
+        return averages(self._averaging, self.scale, rows)
+
+    def later(self, rows: Encoded) -> Array:
+        """Which rows are forecasts."""
+        if self.future is None or rows.cases.times is None:
+            return np.zeros(len(rows.cases), bool)
+        return rows.cases.times > self.future.end
+
+    def limits(self, rows: Encoded) -> tuple[Array, Array] | None:
+        """The least and most that each row's value can be, where the fitted responses show that it has a limit."""
+        least, most = self._responses
+        original = undoing(self.predictor.estimate.design.spec)
+        # After a logarithm, it is the original values that are never below 0.
+        floor = 0.0 if original is None else float(original.to_line(np.zeros(1))[0])
+        floor, ceiling = (
+            floor if least >= floor else -np.inf,
+            1.0 if least >= 0 and most == 1 and not original else np.inf,
+        )
+        if floor == -np.inf:
+            return None
+        free = rows.cases.outside & ~self.later(rows)
+        return np.where(free, -np.inf, self.scale.inverse(floor)), np.where(free, np.inf, ceiling)
+
+    @property
+    def _responses(self) -> tuple[float, float]:
+        model = self.predictor.scatter and self.predictor.scatter.model
+        return getattr(model, "responses", (-np.inf, np.inf))
+
+    def outlook(self, rows: Encoded, smooth: bool = False, band: bool = False) -> Outlook:
+        """With `smooth`, no quantile has steps. With `band`, the bounds for the average hold for all rows at once."""
+        later = self.later(rows)
+        if not later.any():
+            found = self._on_line(rows, smooth, band)
+            if self.actual and (clock := self.regression.clock) and rows.cases.times is None:
+                rows.notes.add(
+                    ~np.isnan(rows.centre), f"Give {clock.name} to forecast from where the series last stood."
+                )
+        else:
+            rows.notes.add(later & ~np.isnan(rows.centre), FORECAST)
+            found = self._forecast(rows, band)
+            if not later.all():
+                found = _either(later, found, self._on_line(rows, smooth, band))
+        return found if smooth else self.possible(found, self.limits(rows))
+
+    def possible(self, found: Outlook, limits: tuple[Array, Array] | None) -> Outlook:
+        """The textbook's numbers stay as they are."""
+        if limits is None:
+            return found
+        (least, most), actual = limits, found.actual
+        if actual is not None and not self.kind.normal:
+            attained = bool(self.scale.inverse(self._responses[0]) <= 0)
+            found = found._replace(actual=Possible(actual, least, most, attained))
+        if not self.regression.method.default:
+            return found
+        expected, beyond = found.expected, np.clip(found.estimate, least, most) - found.estimate
+        # Where the line itself is past the limit, it is off by at least that much, and the interval grows by twice it.
+        return found._replace(
+            expected=lambda p: np.clip(expected(p) + 2 * beyond * ((p > 0.5) == (beyond > 0)), least, most)
+        )
+
+    def _on_line(self, rows: Encoded, smooth: bool, band: bool) -> Outlook:
+        mean, actual = self.averages(rows), None
+        estimate, sampling = mean.at(), mean.sampling
+
+        def expected(probability: float) -> Array:
+            if not band:
+                return mean.at(sampling.offset(probability))
+            critical = self.predictor.covariance.band(sampling, abs(2 * probability - 1))
+            return mean.at(np.sign(probability - 0.5) * critical * sampling.std_error)
+
+        if self.actual or self.scale is not IDENTITY:
+            actual = self._in_units(self.predictor.errors.model.actual(rows.cases, smooth))
+        return Outlook(estimate, sampling.std_error * mean.slope + 0 * estimate, expected, actual)
+
+    def _in_units(self, distribution: Distribution) -> Distribution:
+        return distribution if self.scale is IDENTITY else Undone(distribution, self.scale)
+
+    def _forecast(self, rows: Encoded, band: bool) -> Outlook:
+        assert self.future is not None
+        if band:
+            raise RegbandError("simultaneous=True is a band for the line, which a forecast leaves. Leave it out.")
+        wander, ahead, centre = self.future.wander, self.future.ahead(rows.cases), rows.cases.centre
+        each, blank = wander.rows(ahead), 0 * rows.estimate
+        actual = self._in_units(Placed(each.actual, centre))
+        if self.scale is IDENTITY:
+            return Outlook(
+                rows.estimate + each.estimate,
+                each.std_error + blank,
+                Placed(each.expected, rows.estimate).quantile,
+                actual,
+            )
+        mean, blank = Original(wander, self.scale.inverse, self.scale.slope).rows(ahead, centre), 0 * rows.centre
+        return Outlook(
+            mean.estimate + blank, mean.std_error + blank, lambda p: mean.expected.quantile(p) + blank, actual
+        )
+
+
+def _either(chosen: Array, first: Outlook, second: Outlook) -> Outlook:
+    return Outlook(
+        np.where(chosen, first.estimate, second.estimate),
+        np.where(chosen, first.std_error, second.std_error),
+        lambda probability: np.where(chosen, first.expected(probability), second.expected(probability)),
+        first.actual and second.actual and _Either(chosen, first.actual, second.actual),
+    )

@@ -1,0 +1,85 @@
+"""The mean in the original units of a logarithm or root.
+
+Undoing the line gives about the median, and the mean is some multiple of that. Passing a learnt tail through exp
+would magnify any error in it, so the multiple is learnt in the original units: by a Poisson regression on a linear
+spline of the line, which makes the means add up to the responses in each part of its range. On few rows it shrinks to
+one multiple for all, which is Duan's smearing (1983).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regband.arrays import Array, column_dots, gram, quadratic
+from regband.predictive.scales import Scale
+from regband.predictive.training import Residuals
+
+_KNOTS = (0.02, 0.35, 0.65, 0.98)  # as shares of the rows
+_HALF_TRUSTED = 150  # independent rows at which the spline gets half the weight
+
+
+@dataclass(frozen=True)
+class LearntMean:
+    knots: Array
+    multiples: Array  # at the knots, on the log scale
+    covariance: Array  # of those, from the responses' scatter
+    typical: Array  # the same, if each knot's rows scattered as much as the average row does
+    df: Array
+    mended: Array  # the part of an error of the line that each knot's multiple makes up for
+    variation: Array  # near each knot, the variance of a response over its squared mean
+
+    def hats(self, centre: Array) -> Array:
+        return _hats(self.knots, centre)
+
+    def variance(self, hats: Array) -> Array:
+        return np.maximum(quadratic(self.covariance, hats), quadratic(self.typical, hats))
+
+
+def _hats(knots: Array, centre: Array) -> Array:
+    return np.array([np.interp(centre, knots, row) for row in np.eye(len(knots))])
+
+
+def first_guess(scale: Scale, centre: Array, spread: Any) -> tuple[Array, Array]:
+    """The mean's height above the floor, to the second order in the spread, and the slope of its logarithm."""
+    ends = np.array([centre - spread, centre + spread])
+    with np.errstate(all="ignore"):
+        height = np.maximum(scale.inverse(ends).mean(axis=0) - scale.floor, 1e-300)
+        return height, np.nan_to_num(scale.slope(ends).mean(axis=0) / height)
+
+
+def learn_mean(scale: Scale, residuals: Residuals, spread: Array, weights: Array, independent: float) -> LearntMean:
+    """`spread` is each row's standard deviation on the formula's scale, and `weights` how much it counts."""
+    rows, leverage = residuals.rows, np.minimum(residuals.leverage, 0.9)
+    centre = rows.response - residuals.values / rows.roots / np.sqrt(1 - leverage)  # so that errors are of full size
+    guess, slope = first_guess(scale, centre, spread)
+    ratios = (scale.inverse(rows.response) - scale.floor) / guess
+    knots = np.unique(np.quantile(rows.centre, _KNOTS))
+    knots = knots[np.r_[True, np.diff(knots) > 1e-6 * spread.mean()]]
+    hats, sizes = _hats(knots, rows.centre), weights * guess / guess.max()
+    common = np.log(np.average(ratios, weights=weights))
+    spline, mass = np.full(len(knots), common), hats @ sizes + 1e-300
+    for _ in range(25):  # Newton's method. The ridge holds a knot that no row, or only rows of zeros, lie near.
+        means = sizes * np.exp(spline @ hats)
+        information = (hats * means) @ hats.T + np.diag(1e-4 * mass * np.exp(common))
+        step = np.linalg.solve(
+            information, hats @ (sizes * ratios - means) - 1e-4 * mass * np.exp(common) * (spline - common)
+        )
+        spline += np.clip(step, -1, 1)
+        if np.abs(step).max() < 1e-10:
+            break
+    trust = independent**2 / (independent**2 + _HALF_TRUSTED**2)
+    multiples = trust * spline + (1 - trust) * common
+    pulls = trust * np.linalg.solve(information, hats * means) + (1 - trust) * weights / weights.sum()
+    relative = (ratios / np.exp(multiples @ hats) - 1) / np.maximum(1 - column_dots(pulls, hats), 0.2)
+    influence = pulls * relative
+    if residuals.groups is not None:
+        influence = np.array([np.bincount(residuals.groups, row) for row in influence])
+    squares = influence**2
+    df = 2 * squares.sum(axis=1) ** 2 / np.maximum(squares.var(axis=1) * squares.shape[1], 1e-300)
+    heights = hats * sizes**2
+    return LearntMean(
+        knots, multiples, gram(influence), gram(pulls) * np.average(relative**2, weights=weights),
+        np.clip(df, 2, max(residuals.df, 2)), (pulls * slope / rows.roots) @ rows.q.T,
+        (heights @ relative**2 + 1e-300) / (heights.sum(axis=1) + 1e-300),
+    )  # fmt: skip

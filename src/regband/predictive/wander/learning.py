@@ -27,7 +27,7 @@ def learn(q: Array, residuals: Array, response: Array | None, roots: Array | Non
         np.concatenate([q, residuals[None] / unit]),
         roots / typical,
         np.ones(count) if sizes is None else sizes,
-        np.asarray(steps - steps[-1], dtype=float),
+        steps - float(steps[-1]),
         period,
         damping(count),
     )

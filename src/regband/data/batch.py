@@ -14,14 +14,30 @@ Summary = TypeVar("Summary")
 
 
 class Use(NamedTuple):
-    """A column and what it must be: numbers, labels, or whichever of the two it holds."""
+    """A column and what it must be: numbers, labels, whichever of the two it holds, or text exactly as typed."""
 
     name: str
-    role: Literal["number", "label", "either"]
+    role: Literal["number", "label", "either", "text"]
 
 
 Values: TypeAlias = dict[Use, Array]  # float64 throughout: NaN is missing, and a category is its level's position
-Column: TypeAlias = Array | pl.Series | Labels
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """Cells of which some are numbers by their type, as in a workbook. Only the others are ever parsed."""
+
+    spelt: pl.Series  # every cell as text
+    numbers: Array  # NaN for the others
+
+    def __getitem__(self, rows: slice) -> "Mixed":
+        return Mixed(self.spelt[rows], self.numbers[rows])
+
+    def text(self) -> pl.Series:
+        return self.spelt.set(pl.Series(~np.isnan(self.numbers)), None)
+
+
+Column: TypeAlias = Array | pl.Series | Labels | Mixed
 
 
 @dataclass(frozen=True)
@@ -52,7 +68,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Raw:
-    """Rows as a reader found them: float64 arrays or labels where that is at hand, and Polars series otherwise."""
+    """Rows as a reader found them: arrays of numbers or labels where that is at hand, and Polars series otherwise."""
 
     columns: Mapping[str, Column]
     place: Place
@@ -90,7 +106,7 @@ class Batch:
 
     def missing(self) -> dict[str, Array]:
         """For each column, which rows have no value."""
-        absent = {use.name: column.codes < 0 for use, column in self.labels.items()}
+        absent = {use.name: column.codes < 0 for use, column in self.labels.items() if use.role != "text"}
         for use, values in self.values.items():
             if use not in self.labels:
                 absent[use.name] = np.isnan(values) | absent[use.name] if use.name in absent else np.isnan(values)
@@ -100,8 +116,8 @@ class Batch:
 class Reader(Protocol):
     """One partition of a table. It is small when pickled, and a worker can read it alone."""
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
-        """Yield the named columns. Those in `labels` keep their spelling and every digit."""
+    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+        """Yield the named columns. Those in `labels` keep their spelling and every digit. `new` rows hold no totals."""
 
 
 @dataclass(frozen=True)
@@ -113,9 +129,11 @@ class Table:
     rows: int | None = None  # exact or estimated, where that is cheap to tell
     typed: bool = True  # false where every cell is text, as in CSV
     resident: bool = False  # the rows are in memory already
-    numeric: Collection[str] = ()  # columns that a stream can read as numbers without examining its cells
-    preview: Mapping[str, list[str]] = field(default_factory=dict)  # the first cells of those columns
+    types: Mapping[str, pl.DataType] = field(default_factory=dict)  # where known without reading the rows
+    hidden: Collection[str] = ()  # an index, which a formula can name but which its dot leaves out
+    decimal: str | None = None  # the mark, where the first rows settle it
     separator: str = ""
+    origin: str = ""  # the name of its file
     paths: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 

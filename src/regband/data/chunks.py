@@ -1,20 +1,23 @@
-"""Text files as lines: the first few to look at, and all of them in chunks of whole records."""
+"""Text files as UTF-8 bytes: in blocks of whole lines, and in chunks of whole rows that are quoted as Polars expects."""
 
 import codecs
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import IO, Any
+
+import numpy as np
 
 from regband.data.stored import Stored
 from regband.errors import RegbandError
 
 CHUNK = 2**24  # characters read at a time
-TAIL = 2**16  # about this much is held back for the last chunk, where a footer would be
-_HEAD = 2**20
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+COMMENT = "\x01"  # stands for a comment, in the cell after the last column
+_SAMPLE = 2**20
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_CODE_PAGES = [*(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 932, 949)), "gb18030", "big5"]
+_VALUE = re.compile(rb' *(?:"|"?[-+$]?[\d.,:/-]*\d"?)\s*')  # a number, a date or a ditto mark
 
 
 @dataclass(frozen=True)
@@ -26,84 +29,120 @@ class Text:
     @classmethod
     def open(cls, stored: Stored, encoding: str | None) -> "Text":
         with stored.open() as stream:
-            head = stream.read(_HEAD)
-        guess = encoding or _guess(head)
-        if guess is None:
+            sample = stream.read(_SAMPLE)
+        guess = encoding or "ascii"
+        if not encoding and (not sample.isascii() or b"\0" in sample):  # a plain file does not pay for the import
+            import chardet
+
+            guess = (
+                chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=_UNICODE + _CODE_PAGES)["encoding"] or ""
+            )
+        if not guess:
             raise RegbandError(f"{stored.name} is not text, Excel, Parquet or Arrow. Save the table as one of these.")
         name = codecs.lookup(guess).name
-        if name in ("ascii", "utf-8", "utf-8-sig"):  # only the head was seen, and UTF-8 includes ASCII
-            return cls(stored, "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "utf-8")
+        if name in ("ascii", "utf-8", "utf-8-sig"):
+            return cls(stored, "utf-8-sig" if sample.startswith(codecs.BOM_UTF8) else "utf-8")
         return cls(stored, name, (f"{stored.name} was read as {name} text.",) * (not encoding))
 
-    def head(self, count: int) -> list[str]:
+    def head(self, size: int) -> list[str]:
         with self.stored.open() as stream:
-            text = io.StringIO(stream.read(_HEAD).decode(self.encoding, "replace"), newline=None)
-        lines = [line.rstrip("\n") for line in islice(text, count)]
-        if not any(map(str.strip, lines)):
-            raise RegbandError(f"{self.stored.name} is empty.")
-        return lines
+            return io.TextIOWrapper(stream, self.encoding, "replace").readlines(size)
 
-    def rows(self, head: list[str]) -> int:
-        """A guess at the number of lines."""
-        return self.stored.size * len(head) // (sum(map(len, head)) + len(head))
-
-    def chunks(self, skip: int = 0) -> Iterator[tuple[bytes, bool]]:
-        """Whole records after `skip` lines, as UTF-8, and whether they end the file."""
-        pending = b""
-        for chunk in self._records(skip):
-            if pending:
-                yield pending, False
-            pending = chunk
-        if len(pending) > 4 * TAIL and (end := _record_end(pending, len(pending) - TAIL)):
-            yield pending[:end], False
-            pending = pending[end:]
-        yield pending + b"\n" * (pending[-1:] not in b"\n"), True  # Polars panics on a bare quotation mark at the end
-
-    def _records(self, skip: int) -> Iterator[bytes]:
-        with self.stored.open() as stream, self.decoding():
-            text: IO[Any] = stream
-            if self.encoding != "utf-8" or b"\r" in stream.read(TAIL).replace(b"\r\n", b"")[:-1]:
-                text = io.TextIOWrapper(stream, self.encoding)  # it also turns every kind of line end into \n
+    def blocks(self, skip: int = 0, size: int = 0) -> Iterator[bytes]:
+        """Whole lines after the first `skip`. A blank line leads, or Polars would take `x^2` for compressed data."""
+        with self.stored.open() as stream:
+            as_stored = self.encoding == "utf-8" and b"\r" not in stream.read(2**16).replace(b"\r\n", b"")[:-1]
             stream.seek(0)
+            text: IO[Any] = stream if as_stored else io.TextIOWrapper(stream, self.encoding)
+            try:
+                for _ in range(skip):
+                    text.readline()
+                while block := text.read(size or CHUNK):
+                    parts = [part if as_stored else part.encode() for part in (block, text.readline())]
+                    block = b"".join([b"\n", *parts, b"" if parts[1].endswith(b"\n") else b"\n"])
+                    del parts
+                    yield block
+            except UnicodeError as error:
+                raise self.undecodable() from error
 
-            def utf8(part: str | bytes) -> bytes:
-                return part.encode() if isinstance(part, str) else part
-
-            for _ in range(skip):
-                text.readline()
-            while chunk := utf8(text.read(CHUNK)):
-                parts, quotes = [chunk], chunk.count(b'"') if b'"' in chunk else 0
-                while len(parts) < 2 or (quotes % 2 and len(parts) < 1000):  # after that, the odd mark is a stray one
-                    parts.append(utf8(text.readline()))
-                    quotes += parts[-1].count(b'"')
-                yield b"".join(parts)
-
-    @contextmanager
-    def decoding(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeError as error:
-            raise RegbandError(
-                f"{self.stored.name} is not {self.encoding.removesuffix('-sig')} text throughout. Name its "
-                "encoding, as in --encoding cp1252 (in Python, rb.File(path, encoding=...))."
-            ) from error
+    def undecodable(self) -> RegbandError:
+        return RegbandError(
+            f"{self.stored.name} is not {self.encoding.removesuffix('-sig')} text throughout. Name its "
+            "encoding, as in --encoding cp1252 (in Python, rb.File(path, encoding=...))."
+        )
 
 
-def _guess(head: bytes) -> str | None:
-    if head.isascii() and b"\0" not in head:  # nothing to guess, so a clean file does not pay for the import
-        return "ascii"
-    import chardet
+@dataclass(frozen=True)
+class Dialect:
+    name: str
+    separator: bytes
+    width: int
 
-    return chardet.detect(head, max_bytes=_HEAD, include_encodings=_ENCODINGS)["encoding"]
+    def chunks(self, blocks: Iterable[bytes], line: int) -> Iterator[bytes]:
+        """Cut the blocks, which follow this line, at the ends of rows. Blank lines at the very end are no rows."""
+        rest = b""
+        for block in blocks:
+            text = self._regular(b"\n" + rest + block[1:] if rest else block, line)
+            end = len(text)
+            if b'"' in text:
+                characters = np.frombuffer(text, np.uint8)
+                breaks = np.flatnonzero(characters == 10)
+                quoted = np.searchsorted(np.flatnonzero(characters == 34), breaks) % 2 == 1
+                for i in np.flatnonzero(quoted[:-1]):
+                    self._refuse_swallowed(text, breaks[i - 1 : i + 2], line + int(i))
+                end = int(breaks[~quoted][-1]) + 1
+            while end > 1 and text[end - 1 : end].isspace():
+                end -= 1
+            end = text.index(b"\n", end - 1) + 1
+            rest = text[end:]
+            if end > 1:
+                yield text[:end]
+            line += int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == 10)) - 1
+        if rest.strip():
+            raise self._unclosed(line + 1)
 
+    def _regular(self, text: bytes, line: int) -> bytes:
+        """A quotation mark opens a cell only at its start. Elsewhere it is text, as in 5" pipe, so it gets quoted."""
+        marks = [b"\n# ", b"\n```", *[b"  ", b"\n ", b" \n", b" \r", b"\t"] * (self.separator == b" ")]
+        if not any(mark.strip(b"\n")[:1] in text and mark in text for mark in marks) and self._paired(text):
+            return text
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
-def _record_end(text: bytes, before: int) -> int:
-    """Just past a line end that is outside quotation marks, near `before`; 0 if there is no line end."""
-    end = first = text.rfind(b"\n", 0, before) + 1
-    quotes = text.count(b'"', 0, end) if b'"' in text else 0
-    for _ in range(1000):
-        if quotes % 2 == 0 and end:
-            return end
-        previous = text.rfind(b"\n", 0, max(end - 1, 0)) + 1
-        quotes, end = quotes - text.count(b'"', previous, end), previous
-    return first  # the odd mark is a stray one
+        def mended(match: re.Match[bytes]) -> bytes:
+            cell = match[match.lastgroup or 0]
+            if match.lastgroup == "bare" and cell.lstrip().startswith(b'"') and cell.count(b'"') % 2:
+                raise self._unclosed(line + text.count(b"\n", 0, match.start()))
+            if match.lastgroup in ("bare", "escaped"):
+                return b'"' + cell.replace(b'\\"', b'"').replace(b'"', b'""') + b'"'
+            return {"comment": self.separator * self.width + COMMENT.encode(), "gap": b" ", "edge": b""}.get(
+                match.lastgroup or "", cell
+            )
+
+        cells = rb"""(?<=\n)(?P<comment>(?:\#\ |```).*)|(?<=[@\n])(?:
+            ~"(?P<escaped>[^"\n]*(?:\\"[^"\n]*)+)"~|~(?P<quoted>"(?:[^"]++|"")*+(?:"|\Z))~|(?P<bare>[^@\n"]*+"[^@\n]*)
+            )(?=[@\n]|\Z)"""
+        if self.separator == b" ":
+            cells += rb"|(?P<edge>(?<=\n)[ \t]+|[ \t]+(?=\n))|(?P<gap>[ \t]{2,}|\t)"
+        ends, padding = (rb"\ \t", b"") if self.separator == b" " else (b"\\x%02x" % self.separator[0], rb"\ *")
+        return re.sub(cells.replace(b"~", padding).replace(b"@", ends), mended, text, flags=re.VERBOSE)
+
+    def _paired(self, text: bytes) -> bool:
+        """Whether quotation marks open and close cells by turns."""
+        if b'"' not in text:
+            return True
+        characters = np.frombuffer(text, np.uint8)
+        marks, edge = np.flatnonzero(characters == 34), np.zeros(256, bool)
+        edge[list(b'"\r\n' + self.separator)] = True
+        return bool(edge[characters[marks[::2] - 1]].all() and edge[characters[marks[1::2] + 1]].all())
+
+    def _refuse_swallowed(self, text: bytes, breaks: Any, line: int) -> None:
+        """Two lines that a quoted cell joins are rows if both have all their cells, and values in the same column."""
+        above, below = (text[start + 1 : end].split(self.separator) for start, end in (breaks[:2], breaks[1:]))
+        if len(below) >= self.width and any(_VALUE.fullmatch(a) and _VALUE.fullmatch(b) for a, b in zip(above, below)):
+            raise self._unclosed(line)
+
+    def _unclosed(self, line: int) -> RegbandError:
+        return RegbandError(
+            f"A quotation mark in line {line} of {self.name} is never closed, or swallows the rows below it. Close "
+            "or remove it. If it is a ditto mark, write the value out."
+        )

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from regband.arrays import Array
-from regband.data.batch import Batch, Column, Place, Raw, Use
+from regband.data.batch import Batch, Column, Mixed, Place, Raw, Use
 from regband.data.dates import ORDERS, parse_dates, to_days
-from regband.data.labels import Labels, factorise
-from regband.data.numbers import MEASURE, MONEY, parse_numbers
+from regband.data.labels import Labels, as_number, factorise
+from regband.data.layout import fold
+from regband.data.numbers import MEASURE, UNIT, parse_numbers
 from regband.data.reading import Cell, Reading, ambiguous_number
 from regband.errors import RegbandError, quote
 
@@ -24,20 +25,35 @@ def convert(raw: Raw, readings: Mapping[Use, Reading]) -> Batch:
     values, labels = {}, {}
     for use, reading in readings.items():
         column = raw.columns[use.name]
-        if reading.kind == "category":
+        if use.role == "text":
+            labels[use] = _as_typed(use, column)
+        elif reading.kind == "category":
             labels[use] = _labels(use, column, reading)
         else:
             values[use] = _numbers(use, column, reading, raw.place)
+            if reading.missing and reading.kind == "number":  # 9999 is a code however it is written or stored
+                values[use] = np.where(np.isin(values[use], _codes(reading)), np.nan, values[use])
     return Batch(values, raw.place, labels, raw.notes)
 
 
+def _codes(reading: Reading) -> list[float]:
+    return [code for code in map(as_number, reading.missing) if code is not None]
+
+
 def _numbers(use: Use, column: Column, reading: Reading, place: Place) -> Array:
-    if isinstance(column, Labels):
-        column = column.text()
     if isinstance(column, np.ndarray):
         if reading.kind == "number" or np.isnan(column).all():
-            return column
+            return column.astype(np.float64, copy=False)
         column = pl.Series(column)
+    elif isinstance(column, Labels):
+        if column.numbers:
+            return np.array([*column.numbers, np.nan]).take(column.codes)
+        column = column.text()
+    elif isinstance(column, Mixed):
+        if reading.kind == "number":
+            typed = column.numbers
+            return np.where(np.isnan(typed), _parsed(use, column.text(), reading, place).to_numpy(), typed)
+        column = column.spelt
     if column.dtype in (pl.String, pl.Enum, pl.Categorical):
         return _parsed(use, column.cast(pl.String), reading, place).to_numpy()
     is_date = column.dtype in (pl.Date, pl.Datetime)
@@ -47,45 +63,76 @@ def _numbers(use: Use, column: Column, reading: Reading, place: Place) -> Array:
             f"but it held {reading.kind}s where the model was fitted. Give {reading.kind}s throughout."
         )
     if is_date:
-        return to_days(column).to_numpy()
-    if column.dtype == pl.Duration:
-        return (column.dt.total_microseconds() / 86_400e6).to_numpy()
+        days = to_days(column)
+        return (
+            _from_local(days, reading.zone) if reading.zone and not getattr(column.dtype, "time_zone", None) else days
+        ).to_numpy()
+    if column.dtype in (pl.Duration, pl.Time):
+        return (
+            column.cast(pl.Duration("ns") if column.dtype == pl.Time else column.dtype).dt.total_microseconds()
+            / 86_400e6
+        ).to_numpy()
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise _unusable(use, column)
     return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
 
 
+def _from_local(days: pl.Series, zone: str) -> pl.Series:
+    """Days on a zone's clock as days in UTC. A time that occurs twice is the first, and a skipped one is null."""
+    moments = (days * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    return to_days(moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null"))
+
+
 def _parsed(use: Use, column: pl.Series, reading: Reading, place: Place) -> pl.Series:
-    if reading.kind == "number" and reading.decimal != "," and not reading.missing:
+    if reading.kind == "number" and reading.decimal != "," and not reading.missing and not reading.unit:
         plain = column.cast(pl.Float64, strict=False)
         if plain.null_count() == column.null_count():
             return plain
     cells = reading.present(column)
     if reading.kind == "date":
         parsed = parse_dates(cells, reading.dates or ORDERS[0])
+        if reading.zone:
+            own = cells.str.contains(r"(?i):\d\d[\d.]* ?(?:[ap]m ?)?(?:z|utc|gmt|[-+][\d:]+)$").fill_null(False)
+            parsed = parsed.zip_with(own, _from_local(parsed, reading.zone))
     else:
         parsed = parse_numbers(cells, reading.decimal or ".")
         if not parsed.count():
             parsed = cells.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None)
-        if not reading.decimal and len(rows := (cells.str.contains(r"^[^.,]+,\d{3}$") & (parsed != 0)).arg_true()):
+        if not reading.decimal and len(rows := cells.str.contains(r"^\D*[1-9]\d{0,2},\d{3}\D*$").arg_true()):
             raise ambiguous_number(use.name, Cell(cells[rows[0]], place.name(rows[0])))
+        odd = (cells.str.extract(f"({UNIT})").fill_null("") != reading.unit) & (parsed != 0)
+        if len(rows := (odd & ~parsed.is_in(_codes(reading))).arg_true()):
+            raise RegbandError(
+                f"Column {quote(use.name)} holds {f'numbers in {reading.unit}' if reading.unit else 'bare numbers'}, but "
+                f"{place.name(rows[0])} has {quote(cells[rows[0]])}. Convert the cells to one unit, and write it in all or none."
+            )
     if len(stray := (parsed.is_null() & cells.is_not_null()).arg_true()):
+        headers = [row for row, cell in zip(stray[:100], cells[stray[:100]]) if fold(cell) == fold(use.name)]
+        if headers:
+            raise RegbandError(
+                f"The header is repeated in {place.name(headers[0])}, so a second table starts there. Save each table "
+                "in a file of its own, and read those that belong together with a glob."
+            )
         raise _stray(use, cells[stray[:1]], reading, place.name(stray[0]))
     return parsed
 
 
 def _stray(use: Use, cell: pl.Series, reading: Reading, row: str) -> RegbandError:
-    if reading.kind == "number" and (cell.str.contains(MONEY) | cell.str.contains(MEASURE)).any():
+    if cell.str.contains(r"[\d&&[^0-9]]").any():
+        fix = "Retype it with the digits 0 to 9."
+    elif reading.kind == "number" and cell.str.contains(r"^[\pL&&[^\x00-\x7f]]\d").any():
+        fix = "If that should be a currency sign, name the file's encoding, as in --encoding cp1252."
+    elif reading.kind == "number" and cell.str.contains(MEASURE).any():
         fix = "Remove the unit or sign, so that the cells hold the numbers alone."
     elif reading.kind == "number" and (parse_numbers(cell, ",").count() or parse_numbers(cell, ".").count()):
-        fix = "Its decimal mark differs from that of the other cells. Correct it, or name the mark with --decimal."
-    elif cell.str.contains(r"[\d&&[^0-9]]").any():
-        fix = "Retype it with the digits 0 to 9."
+        fix = "Its decimal mark differs from that of the cells above. Correct it, or name the mark with --decimal."
+    elif reading.kind == "date" and any(parse_dates(cell, order).count() for order in ORDERS):
+        fix = "Its day and month are not in the order of the other dates, or the clocks skipped that time. Correct it."
     elif reading.typed:
         fix = "Correct the cell, or make it a missing value."
     else:
-        fix = f"Correct the cell. If it means 'missing', pass --missing {quote(cell[0])}"
-        fix += " (in Python, rb.File(path, missing=...))."
+        fix = "Correct the cell. If the row is a remark or the header of another table, delete it and that table."
+        fix += f" If the cell means 'missing', pass --missing {quote(cell[0])} (in Python, rb.File(path, missing=...))."
     if use.role == "either":
         fix += f" If the column holds categories, write C({use.name})."
     return RegbandError(
@@ -94,20 +141,31 @@ def _stray(use: Use, cell: pl.Series, reading: Reading, row: str) -> RegbandErro
     )
 
 
+def _as_typed(use: Use, column: Column) -> Labels:
+    if isinstance(column, Labels):
+        return column
+    column = column.spelt if isinstance(column, Mixed) else pl.Series(column, nan_to_null=True)
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        raise _unusable(use, column)
+    return factorise(
+        column.fill_nan(None).cast(pl.String) if column.dtype.is_float() and use.role == "text" else column
+    )
+
+
 def _labels(use: Use, column: Column, reading: Reading) -> Labels:
-    if isinstance(column, np.ndarray):
-        column = pl.Series(column, nan_to_null=True)
-    if isinstance(column, pl.Series):
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            raise _unusable(use, column)
-        column = factorise(column)
-    if column.ordered:
+    if not isinstance(column, Labels):
+        column = _as_typed(use, column)
+    codes = _codes(reading) if reading.missing else ()
+    if column.ordered and not codes:
         return column
     labels: list[Any] = [text if text.isascii() else normalize("NFC", text) for text in column.labels]
     if not reading.typed:  # as a spreadsheet writes whole numbers and days
         labels = [_WHOLE.sub(r"\1\2", text) if text[-1:] == "0" else text for text in map(str.strip, labels)]
     absent = reading.spellings
     labels = [None if absent and text.strip().lower() in absent else _TRUTH.get(text, text) for text in labels]
+    if codes:
+        values = column.numbers or [as_number(text or "") for text in labels]
+        labels = [None if value in codes else text for text, value in zip(labels, values)]
     return column if labels == column.labels else column.respelt(labels)
 
 

@@ -1,7 +1,7 @@
 """Dates as people write them, counted in days since 1970-01-01."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 import polars as pl
 
@@ -23,7 +23,7 @@ _SPELLINGS = [
     rf"{_WEEKDAY}{_NAME} {_DAY},? {_YEAR}",
     r"(?P<year>[12]\d{3})[-/m](?P<month>\d\d)",
     r"(?P<month>\d\d?)/(?P<year>[12]\d{3})",
-    rf"{_NAME}[- ](?P<year>\d{{4}})",
+    rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})\.?[- ]{_YEAR}",
     r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])",
     r"q(?P<quarter>[1-4])[- ](?P<year>\d{4})",
 ]
@@ -39,6 +39,13 @@ def to_days(moments: pl.Series) -> pl.Series:
     if moments.dtype == pl.Date:
         return moments.cast(pl.Float64)
     return moments.dt.timestamp("us") / 86_400e6
+
+
+def zone_name(zone: tzinfo) -> str:
+    """The IANA name, in which Etc/GMT-2 is two hours ahead. A zone that has none counts as UTC."""
+    hours = (zone.utcoffset(None) or timedelta()) / timedelta(hours=1)
+    fixed = f"Etc/GMT{-hours:+.0f}" if hours and hours.is_integer() and -12 <= hours <= 14 else "UTC"
+    return getattr(zone, "key", None) or getattr(zone, "zone", None) or fixed
 
 
 def date_text(days: float) -> str:

@@ -1,69 +1,100 @@
-"""Workbooks. Every cell is read as text, so that a late word in a column of numbers is seen and named."""
+"""Workbooks. The table is found in the cells' text, and its values keep the types that the cells have."""
 
+import io
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime, time
+from typing import Any
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from regband.data.batch import Place, Raw, Table
+from regband.data.batch import Raw, Table
+from regband.data.cells import from_objects
 from regband.data.frames import unreadable
-from regband.data.layout import HEAD_LINES, above_header, find_header, locate, tidy
+from regband.data.layout import HEAD_ROWS, Header, Layout, best_header, blank, fold, has_units, locate
 from regband.data.options import File
 from regband.data.stored import Stored
 from regband.errors import RegbandError, choose, listing, quote
 
+Cells = list[list[Any]]
 
-def open_excel(stored: Stored, options: File, names: Collection[str]) -> Table:
+
+def read_sheets(stored: Stored, wanted: str | None, names: Collection[str] = ()) -> dict[str, Cells]:
+    """The sheets that have cells. Hidden and unreadable ones count only if no other holds the names."""
     try:
         with stored.open() as stream:
-            book = fastexcel.read_excel(stream.read())
-        sheets = book.sheet_names if options.sheet is None else [choose("sheet", options.sheet, book.sheet_names)]
-        headers = {sheet: _header(book, sheet, names) for sheet in sheets}
-        most = max(count for _, count in headers.values())
-        sheet, *rivals = (sheet for sheet, (_, count) in headers.items() if count == most)
-        if rivals and most == len(names):
-            raise RegbandError(
-                f"The sheets {listing(map(quote, [sheet, *rivals]))} of {stored.name} all hold the formula's columns. "
-                "Choose one with --sheet, or for new rows --new-sheet (in Python, rb.File(path, sheet=...))."
-            )
-        text = _load(book, sheet, "string")
-        # Numbers come as text with nine decimals at most, so the cells that lost digits are spelt again.
-        exact = _load(book, sheet, "float")
-    except fastexcel.FastExcelError as error:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()), load_merged_cells=False)
+    except CalamineError as error:
         raise unreadable(f"{stored.name} as a workbook", error) from error
-    if text.is_empty():
-        raise RegbandError(f"The sheet {quote(sheet)} of {stored.name} is empty.")
-    grid = text.select(
-        pl.when(cells.cast(pl.Float64, strict=False) != numbers).then(numbers.cast(pl.String)).otherwise(cells)
-        for cells, numbers in zip(text, exact)
-    )
-    header = headers[sheet][0]
-    columns = [(cell or "").strip() for cell in grid.row(header)]
-    notes = above_header(header, stored.name)
+    sheets, failure = dict[str, Cells](), None
+    only = None if wanted is None else choose("sheet", wanted, book.sheet_names)
+    for visible in (True, False):
+        for each in book.sheets_metadata:
+            shown = each.visible == SheetVisibleEnum.Visible
+            if each.typ == SheetTypeEnum.WorkSheet and shown == visible and only in (None, each.name):
+                try:
+                    sheets[each.name] = book.get_sheet_by_name(each.name).to_python(skip_empty_area=False)
+                except CalamineError as error:
+                    failure = unreadable(f"the sheet {quote(each.name)} of {stored.name}", error)
+        sheets = {name: cells for name, cells in sheets.items() if cells}
+        if any(_holds(_header(cells, names)) for cells in sheets.values()):
+            return sheets
+    if failure or not sheets:
+        raise failure or RegbandError(f"{f'The sheet {quote(only)} of ' if only else ''}{stored.name} is empty.")
+    return sheets
+
+
+def open_excel(stored: Stored, options: File, names: Collection[str]) -> Table:
+    sheets = read_sheets(stored, options.sheet, names)
+    headers = {sheet: _header(cells, names) for sheet, cells in sheets.items()}
+    if len(complete := [sheet for sheet, header in headers.items() if _holds(header)]) > 1:
+        raise RegbandError(
+            f"The sheets {listing(map(quote, complete))} of {stored.name} all hold the formula's columns. "
+            "Choose one with --sheet, or for new rows --new-sheet (in Python, rb.File(path, sheet=...))."
+        )
+    sheet = max(headers, key=lambda sheet: headers[sheet].score())
+    header, cells = headers[sheet], sheets[sheet][headers[sheet].end :]
+    notes = header.notes(stored.name)
     if len(sheets) > 1:
         notes += (f"The sheet {quote(sheet)} of {stored.name} was read, since it holds the formula's columns.",)
-    reader = SheetReader(grid[header + 1 :], columns, header, stored.name, options.footer)
-    return Table(columns, [reader], len(grid), typed=False, resident=True, notes=notes)
+    columns = [[_value(row[i]) for row in cells] for i in range(len(header.columns))]
+    text = {str(i): [None if cell is None else str(cell) for cell in column] for i, column in enumerate(columns)}
+    grid = pl.DataFrame(text, dict.fromkeys(text, pl.String)).with_columns(rest=pl.lit(None, pl.String))
+    top = grid.head(HEAD_ROWS)
+    units = has_units(top.filter(~blank(top)), [str(i) for i, name in enumerate(header.columns) if header.holds(name)])
+    layout = Layout(stored.name, header.columns, header.end + 1, options.footer, units)
+    return Table(header.columns, [SheetReader(layout, grid, columns)], len(cells), False, resident=True, notes=notes)
 
 
-def _load(book: fastexcel.ExcelReader, sheet: str, kind: fastexcel.DType, rows: int | None = None) -> pl.DataFrame:
-    return pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind))
+def _value(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) <= 2**53 else cell
+    if isinstance(cell, time):  # a time of day is a duration, as the sheet stores it
+        return datetime.combine(datetime.min, cell) - datetime.min
+    return None if cell == "" else cell
 
 
-def _header(book: fastexcel.ExcelReader, sheet: str, names: Collection[str]) -> tuple[int, int]:
-    rows = _load(book, sheet, "string", HEAD_LINES).rows()
-    return find_header(["\t".join(cell or "" for cell in row) for row in rows], names)
+def _header(cells: Cells, names: Collection[str]) -> Header:
+    rows = [["" if cell == "" else " ".join(str(_value(cell)).split()) for cell in row] for row in cells[:HEAD_ROWS]]
+    folded = set(map(fold, names))
+    return best_header([Header(i, i + 1, row, [], folded)] for i, row in enumerate(rows))
+
+
+def _holds(header: Header) -> bool:
+    return header.score()[0] == len(header.names)
 
 
 @dataclass(frozen=True)
 class SheetReader:
+    layout: Layout
     grid: pl.DataFrame
-    columns: Sequence[str]
-    header: int
-    name: str
-    footer: int | None
+    cells: Sequence[list[Any]]  # by column
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
-        place = Place(range(self.header + 2, self.header + 2 + len(self.grid)), self.name)
-        yield tidy(self.grid, place, locate(names, self.columns, self.name), first=True, last=True, footer=self.footer)
+    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+        used = locate(names, self.layout.columns, self.layout.origin)
+        positions = {name: str(i) for name, i in used.items()}
+        for raw in self.layout.rows([(self.grid, True)], lambda: [self.grid], positions, new):
+            rows = (raw.place.positions() - self.layout.first).tolist()
+            columns = {name: from_objects([self.cells[i][row] for row in rows]) for name, i in used.items()}
+            yield replace(raw, columns=columns)

@@ -1,30 +1,42 @@
 """Open a path or a glob. A file's first bytes tell its format, whatever it is called."""
 
 import glob
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from regband.data.batch import Table
 from regband.data.chunks import Text
 from regband.data.columnar import open_columnar
-from regband.data.layout import fold
+from regband.data.forks import require_threads
 from regband.data.options import File
 from regband.data.records import open_records
+from regband.data.statistical import open_statistical
 from regband.data.stored import Stored
 from regband.data.text import open_text
-from regband.errors import RegbandError, quote, suggest
+from regband.errors import RegbandError, counted, listing, quote, suggest
 
 _COLUMNAR = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow stream"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_STATISTICAL = {
+    b"<stata_dta>": "dta",
+    **{bytes([version, order, 1]): "dta" for version in range(104, 116) for order in (1, 2)},
+    b"$FL2": "sav",
+    b"$FL3": "sav",
+    bytes(12) + b"\xc2\xea\x81\x60": "sas7bdat",
+    b"HEADER RECORD*******LIB": "xport",
+}
 
 
 def expand(pattern: str | Path) -> list[Path]:
     """The files that a path or a glob stands for, in order of name."""
-    path = Path(pattern).expanduser()
+    path = Path(os.path.expanduser(pattern))  # noqa: PTH111 (pathlib fails on ~$book.xlsx)
     try:
         if path.is_dir():
-            raise RegbandError(f"{path} is a folder. Name a file, or files with a glob such as '{path / '*.parquet'}'.")
+            raise RegbandError(
+                f"{path} is a folder. Name a file, or files with a glob such as '{path / '**' / '*.parquet'}'."
+            )
         if str(path) == "-" or path.exists():
             return [path]
         matches = [Path(name) for name in sorted(glob.glob(str(path), recursive=True)) if Path(name).is_file()]  # noqa: PTH207
@@ -39,25 +51,70 @@ def expand(pattern: str | Path) -> list[Path]:
     return matches
 
 
-def open_files(options: File, names: Collection[str]) -> Table:
-    paths = expand(Path(options.path))
-    several = len({path.name for path in paths}) < len(paths)
-    stored = [replace(Stored.at(path), name=str(path)) if several else Stored.at(path) for path in paths]
-    tables = [_open(file, options, names) for file in stored]
-    folded = [set(map(fold, table.numeric)) for table in tables]
-    return replace(
-        tables[0],
-        readers=[reader for table in tables for reader in table.readers],
-        rows=sum(table.rows or 0 for table in tables),
-        numeric=[name for name in tables[0].numeric if all(fold(name) in numeric for numeric in folded)],
-        paths=tuple(str(file.content) for file in stored if isinstance(file.content, Path)),
-        notes=tuple(note for table in tables[:3] for note in table.notes),
-    )
+def open_files(options: File, names: Collection[str]) -> list[Table]:
+    """A table for each file that has rows, or else for the first. The first carries the notes and paths of all."""
+    files = _stored(options)
+    opened = {
+        file.name: replace(_open(file, options, names), origin=file.name)
+        for file in files
+        if len(files) == 1 or not _is_blank(file)
+    }
+    tables = [table for table in opened.values() if table.rows] or [*opened.values(), None][:1]
+    first = tables[0] or _open(files[0], options, names)
+    notes = [note for table in tables[:3] if table for note in table.notes]
+    if more := sum(bool(table and table.notes) for table in tables[3:]):
+        notes.append(f"{counted(more, 'more file')} had such notes.")
+    if len(files) > 1 and (empty := [file.name for file in files if not getattr(opened.get(file.name), "rows", 0)]):
+        notes.append(f"There are no rows in {listing(empty, 3)}.")
+    paths = [file.content for file in files if isinstance(file.content, Path)]
+    # A folder such as seed=1 that all the files share is no variable.
+    shared = [
+        part.partition("=")[0]
+        for part in Path(os.path.commonpath([p.parent for p in paths] or ["."])).parts
+        if "=" in part
+    ]
+    inputs = ("-",) if str(options.path) == "-" else tuple(map(str, paths))
+    return [
+        replace(first, notes=tuple(notes), paths=inputs, hidden=[*first.hidden, *shared]),
+        *filter(None, tables[1:]),
+    ]
+
+
+def sheets(options: File) -> Iterator[tuple[str | None, Table]]:
+    """The tables of the first file: one for each sheet of a workbook, and otherwise one."""
+    files = _stored(options)
+    stored = next((file for file in files if not _is_blank(file)), files[0])
+    if _start(stored).startswith(_WORKBOOKS):
+        from regband.data.excel import read_sheets
+
+        for sheet in read_sheets(stored, options.sheet):
+            yield sheet, _open(stored, replace(options, sheet=sheet), ())
+    else:
+        yield None, _open(stored, options, ())
+
+
+def _stored(options: File) -> list[Stored]:
+    """Each has a name of its own, and no name tells of its folder."""
+    require_threads()
+    files = list(map(Stored.at, expand(Path(options.path))))
+    if len({file.name for file in files}) == len(files):
+        return files
+    return [replace(file, name=f"{file.name} (file {number} of {len(files)})") for number, file in enumerate(files, 1)]
+
+
+def _start(stored: Stored) -> bytes:
+    with stored.open() as stream:
+        return stream.read(2**16)
+
+
+def _is_blank(stored: Stored) -> bool:
+    return not _start(stored).strip(b" \t\r\n\xef\xbb\xbf\xff\xfe")
 
 
 def _open(stored: Stored, options: File, names: Collection[str]) -> Table:
-    with stored.open() as stream:
-        start = stream.read(64)
+    if _is_blank(stored):
+        raise RegbandError(f"{stored.name} is empty.")
+    start = _start(stored)
     if start.startswith(_WORKBOOKS):
         from regband.data.excel import open_excel
 
@@ -67,10 +124,15 @@ def _open(stored: Stored, options: File, names: Collection[str]) -> Table:
         if start.startswith(magic):
             _refuse_unused(stored, options, "footer")
             return open_columnar(stored, kind)
-    if stored.name.lower().endswith((".parquet", ".arrow", ".feather", ".xlsx")):
-        raise RegbandError(f"{stored.name} is empty or damaged: it does not start as such a file does.")
+    for magic, kind in _STATISTICAL.items():
+        if start.startswith(magic):
+            _refuse_unused(stored, options, "footer")
+            return open_statistical(stored, kind, options.encoding, names)
+    ending = "" if isinstance(stored.content, bytes) else stored.content.suffix.lower()
+    if ending in (".parquet", ".arrow", ".feather", ".xlsx", ".dta", ".sav", ".sas7bdat"):
+        raise RegbandError(f"{stored.name} is damaged: it does not start as such a file does.")
     text = Text.open(stored, options.encoding)
-    if stored.name.lower().endswith((".json", ".jsonl", ".ndjson")) or "".join(text.head(5)).lstrip().startswith('{"'):
+    if ending in (".json", ".jsonl", ".ndjson") or "".join(text.head(100)).lstrip().startswith('{"'):
         _refuse_unused(stored, options, "footer")
         return open_records(text)
     return open_text(text, options, names)

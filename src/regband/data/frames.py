@@ -1,18 +1,18 @@
 """Tables that are already Python objects: dicts, pandas, Polars, Arrow and Dask frames."""
 
-import numbers
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from regband.data.batch import Column, Place, Raw, Table
-from regband.data.dates import ORDERS, parse_dates
-from regband.data.labels import Labels, from_cells
+from regband.data.cells import from_objects
+from regband.data.dates import zone_name
+from regband.data.forks import require_threads
+from regband.data.labels import Labels, factorise, from_cells
 from regband.errors import RegbandError, listing, quote
 
 READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
@@ -26,20 +26,25 @@ def is_pandas(data: object, kind: str = "DataFrame") -> bool:
 
 def open_frame(data: Any) -> Table:
     if is_pandas(data):
-        return Table([str(name) for name in data.columns.tolist()], [PandasReader(data)], len(data), resident=True)
+        keys = data.columns.tolist()
+        index = [name for name in data.index.names if name is not None and name not in keys]
+        named = list(map(str, keys + index))
+        return Table(named, [PandasReader(data, keys)], len(data), resident=True, hidden=named[len(keys) :])
     if isinstance(data, pl.LazyFrame):
+        require_threads()
         schema = data.collect_schema()
-        return Table(schema.names(), [LazyReader(data)], numeric=numeric_columns(schema))
+        return Table(schema.names(), [LazyReader(data)], types=schema)
     if hasattr(data, "to_delayed") and hasattr(data, "columns"):
-        numeric = [str(name) for name, dtype in data.dtypes.items() if dtype.kind in "iuf"]
-        readers = [DaskReader(partition, f"partition {i}") for i, partition in enumerate(data.to_delayed())]
-        return Table([str(name) for name in data.columns], readers, numeric=numeric)
+        return _open_dask(data)
     if isinstance(data, pl.DataFrame):
         columns: Mapping[str, Any] = data.to_dict()
     elif isinstance(data, Mapping) or is_pandas(data, "Series"):
         columns = {str(name): column for name, column in data.items()}
     elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
         columns = pl.DataFrame(data).to_dict()
+        if hasattr(data, "unify_dictionaries"):
+            levels = arrow_levels(data)
+            columns = {name: in_order(each, levels[name]) if name in levels else each for name, each in columns.items()}
     elif isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         columns = {str(name): [row.get(name) for row in data] for name in {name: 0 for row in data for name in row}}
     else:
@@ -50,8 +55,37 @@ def open_frame(data: Any) -> Table:
     return Table(list(columns), [ColumnsReader(columns)], resident=True)
 
 
-def numeric_columns(schema: Mapping[str, pl.DataType]) -> list[str]:
-    return [name for name, dtype in schema.items() if dtype.is_numeric()]
+def _open_dask(data: Any) -> Table:
+    """Partitions are computed one by one, so a step that they share, such as a shuffle or a mean, is done first."""
+    from dask.optimization import cull
+
+    partitions = data.to_delayed()
+    graph = dict(partitions[0].dask)
+    first, last = (cull(graph, [each.key])[0] for each in (partitions[0], partitions[-1]))
+    if len(partitions) > 1 and first.keys() & last.keys():
+        partitions = data.persist().to_delayed()
+    keys, kinds = data.columns.tolist(), {"i": pl.Int64(), "u": pl.Int64(), "f": pl.Float64()}
+    index = [name for name in [data.index.name] if name is not None and name not in keys]
+    types = {str(name): kinds[dtype.kind] for name, dtype in data.dtypes.items() if dtype.kind in kinds}
+    readers = [DaskReader(partition, f"partition {i}") for i, partition in enumerate(partitions)]
+    return Table(list(map(str, keys + index)), readers, types=types, hidden=list(map(str, index)))
+
+
+def arrow_levels(table: Any) -> dict[str, list[str]]:
+    """The levels of a pyarrow table's categories, where their order is meant: it says so, or pandas or R wrote it."""
+    meant = {b"pandas", b"r"} & set(table.schema.metadata or ())
+    return {
+        name: list(from_cells([cell for chunk in column.chunks for cell in chunk.dictionary.to_pylist()]).labels)
+        for name, column in zip(table.column_names, table.columns)
+        if hasattr(column.type, "ordered") and (column.type.ordered or meant)
+    }
+
+
+def in_order(column: pl.Series, levels: Sequence[str]) -> Labels:
+    """The column as a category that has these levels first."""
+    found = factorise(column)
+    merged = from_cells([*levels, *found.labels, None])
+    return Labels(merged.codes[len(levels) :].take(found.codes), merged.labels, ordered=True)
 
 
 def _is_single(column: object) -> bool:
@@ -64,13 +98,18 @@ class ColumnsReader:
 
     columns: Mapping[str, Any]
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
         lengths = {
             name: len(self.columns[name]) for name in names or self.columns if not _is_single(self.columns[name])
         }
         if len(set(lengths.values())) > 1:
             sizes = listing(f"{quote(name)} has {length:,}" for name, length in lengths.items())
             raise RegbandError(f"The columns differ in length: {sizes}. Give one value for each row.")
+        if (
+            "pandas" in sys.modules
+            and len(indexes := [c.index for c in map(self.columns.get, lengths) if hasattr(c, "iloc")]) > 1
+        ):
+            _require_same_rows(indexes)
         count = next(iter(lengths.values()), 1)
         columns = {name: self.columns[name] if name in lengths else [self.columns[name]] * count for name in names}
         yield Raw(
@@ -78,15 +117,31 @@ class ColumnsReader:
         )
 
 
+def _require_same_rows(indexes: list[Any]) -> None:
+    if not all(map(indexes[0].equals, indexes[1:])):
+        raise RegbandError(
+            "The columns are pandas Series that differ in their index. Pass pd.DataFrame(columns) to match rows by "
+            "the index, or give each as series.to_numpy() to match them by position."
+        )
+
+
 @dataclass(frozen=True)
 class PandasReader:
     frame: Any
+    keys: list[Any]  # of its columns
     origin: str = ""
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
-        keys = {str(key): key for key in self.frame.columns.tolist()}
-        columns = {name: _pandas_column(self.frame[keys[name]], name in labels) for name in names}
-        yield Raw(columns, Place(range(len(self.frame)), self.origin, self.frame.index))
+    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+        frame, keys = self.frame, dict(zip(map(str, self.keys), self.keys))
+        columns = {
+            name: pandas_column(frame[keys[name]] if name in keys else self._level(name), name in labels)
+            for name in names
+        }
+        yield Raw(columns, Place(range(len(frame.index)), self.origin, frame.index))
+
+    def _level(self, name: str) -> Any:
+        index = self.frame.index
+        return index.get_level_values(next(key for key in index.names if str(key) == name)).to_series()
 
 
 @dataclass(frozen=True)
@@ -96,16 +151,16 @@ class DaskReader:
     partition: Any
     origin: str
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
         frame = self.partition if is_pandas(self.partition) else self.partition.compute()
-        return PandasReader(frame, self.origin).read(names, labels)
+        return PandasReader(frame, frame.columns.tolist(), self.origin).read(names, labels, new)
 
 
 @dataclass(frozen=True)
 class LazyReader:
     frame: pl.LazyFrame
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
         start = 0
         try:
             query = self.frame.select(pl.selectors.by_name(names) if names else pl.first())
@@ -123,12 +178,12 @@ def unreadable(name: str, error: BaseException) -> RegbandError:
 
 
 def _column(name: str, column: Any, as_label: bool) -> Column:
-    if isinstance(column, pl.Series):
+    if isinstance(column, pl.Series | Labels):
         return column
     if is_pandas(column, "Series"):
-        return _pandas_column(column, as_label)
+        return pandas_column(column, as_label)
     if is_pandas(column, "Categorical"):
-        return _pandas_column(sys.modules["pandas"].Series(column), as_label)
+        return pandas_column(sys.modules["pandas"].Series(column), as_label)
     if hasattr(column, "__arrow_c_array__") or hasattr(column, "__arrow_c_stream__"):
         return pl.Series(column)
     if isinstance(column, np.ma.MaskedArray):
@@ -139,62 +194,40 @@ def _column(name: str, column: Any, as_label: bool) -> Column:
         return pl.Series(column.tolist(), dtype=pl.String)
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "iufbMm":
         try:
-            return _objects(list(column))
+            return from_objects(list(column))
         except (OverflowError, UnicodeError) as error:
             raise unreadable(f"the column {quote(name)}", error) from error
+    if column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] in "YMWD":
+        return pl.Series(column.astype("M8[D]"))
     if column.dtype.kind in "Mm":
         return pl.Series(column.astype(f"{column.dtype.kind}8[us]"))
     if column.dtype.kind == "b" or as_label:
         return pl.Series(column)
-    return column.astype(np.float64, copy=False)
+    return column
 
 
-def _pandas_column(series: Any, as_label: bool) -> Column:
+def pandas_column(series: Any, as_label: bool) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iufbMm":
         return _column(series.name, series.to_numpy(), as_label)
     if dtype.kind in "iuf" and not as_label:
-        return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
+        numbers = np.asarray(series.to_numpy(np.float64, na_value=np.nan))
+        return numbers if dtype.kind == "f" else pl.Series(numbers, nan_to_null=True).cast(pl.Int128)
     if dtype.kind == "M" and hasattr(dtype, "tz"):
-        return _column(series.name, series.to_numpy("datetime64[us]"), as_label)
+        zone = None if as_label else zone_name(dtype.tz)
+        return pl.Series(series.to_numpy("datetime64[us]")).cast(pl.Datetime("us", zone))
     if dtype.name.startswith("period"):
-        return _pandas_column(series.dt.start_time, as_label)
+        starts = pl.Series(series.dt.start_time.to_numpy("datetime64[us]"))
+        return starts.cast(pl.Date) if dtype.freq.name[0] in "YAQMWBD" else starts
     if dtype.name == "category":
         codes, categories = series.cat.codes.to_numpy(), series.cat.categories.tolist()
         return Labels(codes.copy(), from_cells(categories).labels, ordered=True)
     try:
         codes, found = series.factorize()
     except TypeError:  # cells that cannot be hashed, such as lists
-        return _objects(series.tolist())
+        return from_objects(series.tolist())
     cells = found.tolist()
     if cells and set(map(type, cells)) == {str}:
         return Labels(codes, cells)
-    return _objects([*cells, None]).gather(codes)
-
-
-def _objects(cells: list[Any]) -> pl.Series:
-    """Python objects as booleans or numbers if all are such, and otherwise as text whose cells are judged later."""
-    if (kinds := set(map(type, cells)) - {type(None)}) in ({str}, {float}):
-        return pl.Series(cells, dtype=pl.String if str in kinds else pl.Float64)
-    cells = [None if type(cell).__name__ in ("NAType", "NaTType") or _is_nan(cell) else cell for cell in cells]
-    kinds = set(map(type, cells)) - {type(None)}
-    if not kinds:
-        return pl.Series(cells, dtype=pl.Null)
-    if kinds <= {bool, np.bool_}:
-        return pl.Series([None if cell is None else bool(cell) for cell in cells])
-    if all(issubclass(kind, numbers.Integral) for kind in kinds) and all(abs(cell or 0) < 2**63 for cell in cells):
-        return pl.Series([None if cell is None else int(cell) for cell in cells])
-    if all(issubclass(kind, numbers.Real) or kind.__name__ == "Decimal" for kind in kinds):
-        return pl.Series([None if cell is None else float(cell) for cell in cells])
-    if all(issubclass(kind, timedelta) for kind in kinds):
-        return pl.Series(cells, dtype=pl.Duration("us"))
-    if any(issubclass(kind, list | dict | np.ndarray | complex) for kind in kinds):
-        return pl.Series(cells, dtype=pl.Object)
-    text = pl.Series([None if cell is None else str(cell) for cell in cells])
-    if all(hasattr(kind, "toordinal") for kind in kinds):
-        return (parse_dates(text, ORDERS[0]) * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-    return text
-
-
-def _is_nan(cell: object) -> bool:
-    return isinstance(cell, float | np.floating) and cell != cell
+    distinct = from_objects([*cells, None])
+    return distinct.gather(codes) if isinstance(distinct, pl.Series) else from_objects(series.tolist())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +22,11 @@ def as_number(label: str) -> float | None:
         return None
 
 
+def _exact(label: str) -> Decimal | None:
+    """Unlike a float, it tells long ids apart."""
+    return None if as_number(label) is None else Decimal(label)
+
+
 class Levels(tuple[str, ...]):
     """A category's labels in their order."""
 
@@ -30,13 +36,13 @@ class Levels(tuple[str, ...]):
 
     @cached_property
     def _by_number(self) -> dict[Any, int]:
-        numbers = {as_number(label): position for position, label in enumerate(self)}
+        numbers = {_exact(label): position for position, label in enumerate(self)}
         return numbers if len(numbers) == len(self) and None not in numbers else {}
 
     def position(self, label: str) -> float:
         """Where all levels are numbers, one matches however it is spelt."""
         found = self._positions.get(label)
-        return self._by_number.get(as_number(label), UNSEEN) if found is None else found
+        return self._by_number.get(_exact(label), UNSEEN) if found is None else found
 
 
 @dataclass(frozen=True)
@@ -44,9 +50,10 @@ class Labels:
     codes: Array  # positions in `labels`; -1 is missing
     labels: Sequence[str]
     ordered: bool = False  # the column is a category by its type, with this order
+    numbers: Sequence[float] = ()  # the values that the labels stand for, as in a Stata file
 
     def __getitem__(self, rows: slice | Array) -> "Labels":
-        return Labels(self.codes[rows], self.labels, self.ordered)
+        return Labels(self.codes[rows], self.labels, self.ordered, self.numbers)
 
     def text(self) -> pl.Series:
         return pl.Series([*self.labels, None], dtype=pl.String).gather(self.codes)
@@ -71,6 +78,8 @@ def from_cells(cells: Sequence[Any]) -> Labels:
 def _spelling(value: Any) -> str:
     if isinstance(value, str):
         return value
+    if isinstance(value, bytes):
+        return value.hex()
     if isinstance(value, float):
         return str(value).removesuffix(".0")
     return str(value).removesuffix(" 00:00:00")
@@ -82,9 +91,9 @@ def factorise(series: pl.Series) -> Labels:
     if series.dtype.is_float():
         series = series.fill_nan(None) + 0.0  # -0.0 becomes 0.0
         series = series.cast(pl.String).cast(pl.Float64) if series.dtype == pl.Float32 else series  # 0.1 stays 0.1
-    if len(series) <= _FEW_ROWS:
+    if len(series) <= _FEW_ROWS or series.dtype == pl.Binary:
         return from_cells(series.to_list())
-    if series.dtype.is_integer() and series.dtype not in (pl.UInt64, pl.Int128) and not series.has_nulls():
+    if series.dtype.is_integer() and series.dtype not in (pl.UInt64, pl.Int128, pl.UInt128) and not series.has_nulls():
         numbers = series.to_numpy().astype(np.int64, copy=False)
         least = int(numbers.min())
         if int(numbers.max()) - least < 4 * len(numbers):  # a table look-up beats hashing

@@ -1,23 +1,26 @@
-"""Find the table in a sheet of text: its header, and the rows in it that are not data."""
+"""Find the table in a text file or a sheet: its header, and the rows under it that are not data."""
 
+import csv
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from regband.arrays import Array
 from regband.data.batch import Place, Raw
-from regband.data.numbers import parse_numbers
+from regband.data.chunks import COMMENT
+from regband.data.labels import as_number
 from regband.data.reading import Reading
-from regband.errors import RegbandError, listing, quote, suggest
+from regband.data.totals import ENDING, find_totals, towering
+from regband.errors import RegbandError, counted, listing, quote, suggest
 
-HEAD_LINES = 200  # the header is among this many first lines
-_SUM = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal)"
-_HINTS = (b"tota", b"sum", b"gesamt", b"average", b"mean", b"avg", b"```", b"# ")
-_TOTAL = rf"(?i)^{_SUM}\W*$"
-_SUMMARY = rf"(?i)^(?:{_SUM}\b.*|.*\b{_SUM}|average|mean|avg)\W*$"
+HEAD_ROWS = 200  # the header is among this many first rows
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 
 def fold(name: str) -> str:
@@ -32,159 +35,176 @@ def locate(names: Collection[str], columns: Sequence[str], where: str, exact: bo
         places.setdefault(column, []).append(position)
     found = {}
     for name in names:
-        matches = places.get(name) or [
-            i for i, column in enumerate(columns) if not exact and fold(column) == fold(name)
-        ]
+        matches = places.get(name) or [i for i, each in enumerate(columns) if not exact and fold(each) == fold(name)]
         if len(matches) > 1:
             raise RegbandError(f"{len(matches)} columns of {where} are named {quote(name)}. Rename all but one.")
         if not matches:
-            raise RegbandError(
-                f"There is no column {quote(name)} in {where}. {suggest(name, list(filter(None, columns)))}"
-            )
+            hint = suggest(name, list(filter(None, columns)))
+            if not exact and 2 * sum(as_number(column) is not None for column in columns) > len(columns):
+                hint = "It seems to have no header. Add a first row that names the columns."
+            raise RegbandError(f"There is no column {quote(name)} in {where}. {hint}")
         found[name] = matches[0]
     return found
 
 
-def find_header(lines: Sequence[str], names: Collection[str]) -> tuple[int, int]:
-    """The line that holds the most of the formula's names as whole cells, and how many it holds."""
-    edge = r"""(?:^|$|[,;\t|"]| {2})"""
-    patterns = [re.escape(fold(name)).replace(r"\ ", r"\s+") for name in list(names)[:50]]
+@dataclass(frozen=True)
+class Header:
+    start: int
+    end: int  # a wrapped heading takes several lines
+    columns: list[str]
+    below: list[list[str]]  # the next few rows
+    names: Collection[str]  # of the formula, folded
+    separator: str = ""
 
-    def score(line: str) -> tuple[int, int, int]:
-        text = unicodedata.normalize("NFKC", line).casefold()
-        words = [pattern for pattern in patterns if re.search(rf"(?<!\w){pattern}(?!\w)", text)]
-        cells = sum(bool(re.search(rf"{edge}\s*{pattern}\s*{edge}", text)) for pattern in words)
-        return len(words), cells, -len(text.split()) if words else min(len(re.findall(r"[^,;\t|\s][^,;\t|]*", text)), 2)
+    def holds(self, column: str) -> bool:
+        return not self.names or fold(column) in self.names
 
-    best = 0, (-1, 0, 0)
-    for number, line in enumerate(lines):
-        if (found := score(line)) > best[1]:
-            best = number, found
-        if patterns and found[1] == len(patterns):
+    def score(self) -> tuple[int, bool, int]:
+        """The formula's names in it, whether the rows below are as wide, and its headings."""
+        even = all(len(row) - len(self.columns) in (0, 1) for row in self.below[:3])
+        if self.separator == " " and not even:  # a title can mention every name
+            return 0, False, 0
+        headings = sum(any(map(str.isalpha, cell or "x" * (not i))) for i, cell in enumerate(self.columns))
+        prose = self.separator == " " and any(mark in cell for cell in self.columns for mark in ",;|")
+        return len({*self.names} & {*map(fold, self.columns)}), even and not prose, headings
+
+    def notes(self, origin: str) -> tuple[str, ...]:
+        above = f"The header of {origin} was found in row {self.start + 1}; what is above it was skipped."
+        return (above,) * (self.start > 0)
+
+
+def best_header(candidates: Iterable[Sequence[Header]]) -> Header:
+    """Of each row's ways to be a header, the first that scores highest."""
+    found = []
+    for ways in candidates:
+        found.append(best := max(ways, key=Header.score))
+        if len(best.columns) > 1 and best.score()[:2] == (len(best.names) or -1, True) and len(best.names) > 1:
             break
-    return best[0], best[1][0]
+    return max(found, key=Header.score)
 
 
-def above_header(header: int, origin: str) -> tuple[str, ...]:
-    return (f"The header of {origin} was found in row {header + 1}; what is above it was skipped.",) * (header > 0)
+def find_header(lines: Sequence[str], names: Collection[str], separators: Iterable[str]) -> Header:
+    folded = set(map(fold, names))
+
+    def split(start: int, first: str, separator: str) -> Header:
+        some = (line.strip() + "\n" if separator == " " else line for line in [first, *lines[start + 1 : start + 20]])
+        rows = csv.reader(
+            (line[:100_000] if i else line for i, line in enumerate(some)), delimiter=separator, skipinitialspace=True
+        )
+        try:
+            columns, end = [" ".join(cell.split("\n")).strip() for cell in next(rows)], start + rows.line_num
+            below = list(islice((row for row in rows if "".join(row).strip() and row[0][:2] not in ("#", "# ")), 8))
+        except csv.Error:  # a cell past the module's limit
+            columns, end, below = [], start + 1, []
+        return Header(start, end, columns or [""], below, folded, separator)
+
+    # NumPy's savetxt writes the header as a comment.
+    return best_header(
+        [split(i, first, mark) for first in dict.fromkeys([re.sub("^# ?", "", line), line]) for mark in separators]
+        for i, line in enumerate(lines)
+    )
 
 
-def may_hold_remarks(chunk: bytes, last: bool) -> bool:
-    """Whether text may hold a total or a comment. Before the end of a file, only the word "total" is looked for."""
-    if last:
-        return any(map(chunk.lower().__contains__, _HINTS))
-    words = [word for word in (b"otal", b"OTAL") if word[-1:] in chunk]  # one letter is found at once
-    return bool(words) and any(pl.Series([chunk]).bin.contains(word).item() for word in words)  # faster than `in`
+def blank(grid: pl.DataFrame) -> pl.Series:
+    if any(column.dtype == pl.Float64 and not column.has_nulls() for column in grid):
+        return pl.Series(np.zeros(len(grid), bool))
+    cells = grid.with_columns(pl.col(pl.String).str.strip_chars().replace(["", COMMENT], None))
+    return cells.select(pl.all_horizontal(pl.all().is_null())).to_series()
 
 
-def is_tidy(frame: pl.DataFrame, last: bool, first: bool) -> bool:
-    """Whether typed columns can be used as they are: no row is blank, the first has a number, the last is no sum."""
-    if sum(not column.has_nulls() for column in frame) <= 1:  # a line of spaces leaves them in its first cell
-        cells = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-        if cells.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-            return False
-    if not (first or last):
-        return True
-    numbers = [column for column in frame if column.dtype == pl.Float64]
-    if not len(frame) or all(column[0] is None for column in numbers):
+def has_units(top: pl.DataFrame, used: Sequence[str]) -> bool:
+    """The first row has no number and no cell that recurs, and has a word where the second has a number."""
+    if len(top) < 2 or any(re.match(r"\s*[-+]?[\d.,]*\d", cell or "") for cell in top.row(0)) or not used:
         return False
-    return not (last and _ends_with_sums(np.array([column.to_numpy() for column in numbers])))
+    first, second = (pl.Series(top[used].row(i), dtype=pl.String) for i in (0, 1))
+    words = Reading().present(first)
+    recurs = any(word is not None and word in top[name][1:] for name, word in zip(used, words))
+    return not recurs and (words.is_not_null() & second.str.contains(r"^\W*[\d., ]*\d\W*$")).any()
 
 
-def _ends_with_sums(values: Array) -> bool:
-    """Two columns end with their sum, or all that have a last value do. A small sum can match by chance."""
-    above, last = np.where(np.isfinite(values[:, :-1]), values[:, :-1], 0), values[:, -1]
-    sums = _close(last, above.sum(axis=1)) & (np.abs(last) > 2.5 * np.abs(above).max(axis=1, initial=0))
-    return bool(sums.sum() > 1 or (sums.any() and (sums == np.isfinite(last)).all()))
+@dataclass(frozen=True)
+class Layout:
+    """The rows under a header. A grid names its columns by position, and `rest` holds a cell too many or too few."""
 
+    origin: str
+    columns: Sequence[str]
+    first: int  # the number of the first row, as a spreadsheet shows it
+    footer: int | None
+    units: bool = False
+    decimal: str | None = None
+    totals: dict[tuple[str, ...], Array] = field(
+        default_factory=dict
+    )  # by the columns used, so later passes need not look
 
-def tidy(grid: pl.DataFrame, place: Place, used: Mapping[str, int], first: bool, last: bool, footer: int | None) -> Raw:
-    """Keep the used columns of the rows that are data. `grid` holds every column as text."""
-    grid = grid.select(pl.all().str.strip_chars().replace("", None))
-    filled = grid.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-    remark = grid.to_series().str.contains(r"^(?:```|# )").fill_null(False).to_numpy()
-    keep = (filled > 0) & ~remark
-    if grid.width == 1 and keep.any():  # here an empty line is the only way to write a missing value
-        keep[: np.flatnonzero(keep)[-1]] |= filled[: np.flatnonzero(keep)[-1]] == 0
-    rows, notes = np.flatnonzero(keep), []
-    if remark.any():
-        notes.append(f"Left out as a comment: {listing(map(place.name, np.flatnonzero(remark)), 3)}.")
-    if last and footer:
-        rows = rows[:-footer]
-    columns = [grid.to_series(position) for position in used.values()]
-    if first and len(rows) > 1 and _is_units(grid[rows[:2]]):
-        notes.append(f"Left out as a row of units or headings: {place.name(rows[0])}.")
-        rows = rows[1:]
-    if footer is None and len(rows) > 2:
-        totals = _totals(grid[rows], [column[rows] for column in columns], place[rows], last)
-        if len(totals):
-            notes.append(f"Left out as a total of other rows: {listing(map(place.name, rows[totals]), 3)}.")
-            rows = np.delete(rows, totals)
-    if len(rows) == len(grid):
-        return Raw(dict(zip(used, columns)), place)
-    return Raw({name: column[rows] for name, column in zip(used, columns)}, place[rows], tuple(notes))
+    def rows(
+        self,
+        grids: Iterable[tuple[pl.DataFrame, bool]],
+        whole: Callable[[], Iterable[pl.DataFrame]],
+        used: Mapping[str, str],
+        new: bool,
+    ) -> Iterator[Raw]:
+        """The data in the grids, each given with whether it may hold a total. `whole` reads all again, as text."""
+        positions, left_out = tuple(dict.fromkeys(used.values())), dict[str, list[Array]]()
+        footer = deque[int](maxlen=self.footer)
+        for _, rows, _ in self._filled(whole() if self.footer else (), 2**62, {}):
+            footer.extend(rows[-(self.footer or 0) :])
+        end = footer[0] if footer else 2**62
 
+        def totals() -> Array:
+            if positions not in self.totals:
+                chunks = ((grid, rows) for grid, rows, _ in self._filled(whole(), end, {}))
+                self.totals[positions] = find_totals(chunks, positions, self.decimal, self.origin, self.footer or 0)
+            return self.totals[positions]
 
-def _is_units(top: pl.DataFrame) -> bool:
-    """The first row has no number at all, and has a word where the second has a number."""
-    first, second = (pl.Series(row, dtype=pl.String) for row in top.rows())
-    if first.str.contains(r"^[-+]?[\d.,]*\d").any():
-        return False
-    return (Reading().present(first).is_not_null() & second.str.contains(r"^[-+]?[\d., ]*\d$")).any()
+        watched = not new and self.footer != 0 and bool(used)
+        held, ending, doubts = None, pl.DataFrame(), deque[bool]()
+        for grid, rows, every in self._filled((doubts.append(doubt) or grid for grid, doubt in grids), end, left_out):
+            if doubts.pop() and watched and (is_total := np.isin(rows, totals())).any():
+                left_out.setdefault("as totals of other rows", []).append(rows[is_total])
+                grid, rows = grid.filter(~is_total), rows[~is_total]
+            if len(rows) or held is None:
+                yield from [held] if held and len(held.place) else []
+                place = Place(every if len(every) == len(rows) else rows, self.origin)
+                held = Raw({name: grid[position] for name, position in used.items()}, place)
+                ending = pl.concat([ending, grid.tail(ENDING)[list(positions)].cast(pl.String)], how="diagonal")[
+                    -ENDING:
+                ]
+        if watched and len(ending) and towering(ending, self.decimal).any():
+            totals()
+        held = held or Raw(dict.fromkeys(used, pl.Series(dtype=pl.String)), Place(range(0), self.origin))
+        yield replace(
+            held, notes=tuple(self._note(reason, np.concatenate(rows)) for reason, rows in sorted(left_out.items()))
+        )
 
+    def _filled(
+        self, grids: Iterable[pl.DataFrame], end: int, left_out: dict[str, list[Array]]
+    ) -> Iterator[tuple[pl.DataFrame, Array, range]]:
+        """Each grid without blank rows, comments, units and the footer; the numbers of its rows; those of all."""
+        start, units = self.first, self.units
+        for grid in grids:
+            every, start = range(start, start + len(grid)), start + len(grid)
+            rows, nothing = np.arange(every.start, every.stop), np.zeros(len(grid), bool)
+            rest = grid["rest"].str.strip_chars().fill_null("") if "rest" in grid.columns else None
+            comment = nothing if rest is None else (rest == COMMENT).to_numpy()
+            # In a single column, an empty line is the only way to write a missing value.
+            empty = comment if rest is None or len(self.columns) == 1 else blank(grid).to_numpy()
+            reasons = {"as comments": comment, "as blank": empty & ~comment, "as the footer": (rows >= end) & ~empty}
+            if units and not empty.all():
+                reasons["as units or headings"], units = rows == rows[~empty][0], False
+            keep = ~np.logical_or.reduce(list(reasons.values()))
+            for reason in (reason for reason, some in reasons.items() if some.any()):
+                left_out.setdefault(reason, []).append(rows[reasons[reason]])
+            if (
+                rest is not None
+                and (not self.footer or end < 2**62)
+                and (ragged := (rest != "").to_numpy() & keep).any()
+            ):
+                raise RegbandError(
+                    f"The cells in row {rows[ragged][0]} of {self.origin} do not match the {len(self.columns)} of the "
+                    "header. Put quotation marks around a cell that holds the separator or nothing, or name the "
+                    "separator with --separator. If the row is a remark at the end, leave it out with --footer."
+                )
+            yield (grid, rows, every) if keep.all() else (grid.filter(keep), rows[keep], every)
 
-def _totals(grid: pl.DataFrame, used: list[pl.Series], place: Place, last: bool) -> Array:
-    """Rows that are labelled as a total or a mean and that are one. A doubtful last row is refused."""
-    numbers = [_as_numbers(column) for column in _numeric(used)]
-    values = np.array([column.to_numpy() for column in numbers]).reshape(len(numbers), len(grid))
-    marks = grid.select(
-        pl.coalesce(pl.when(pl.nth(i).str.contains(_SUMMARY)).then(pl.nth(i)) for i in range(grid.width))
-    )
-    labels = marks.to_series()
-    marked = labels.is_not_null().to_numpy()
-    plain = np.where(marked | ~np.isfinite(values), 0, values)
-    running, count = np.cumsum(plain, axis=1), np.cumsum(~marked)
-    rows = np.flatnonzero(marked)
-    before = np.r_[0, rows[:-1]][: len(rows)]
-    since = running[:, rows] - np.where(np.arange(len(rows)) > 0, running[:, before], 0)
-    at_end = count[rows] == count[-1]
-    own, whole = values[:, rows], running[:, -1:]
-    subtotal = _close(own, since)
-    alone = np.diff(count[rows], prepend=0) < 2  # a row can equal its neighbour in one column by chance
-    confirmed = (
-        np.where(alone, (subtotal | np.isnan(own)).all(axis=0), True) & subtotal.any(axis=0)
-        | _close(own, whole).any(axis=0)
-        | _close(own, whole / max(count[-1], 1)).any(axis=0) & at_end
-    )
-    words = labels[rows].to_numpy()
-    kinds = np.unique(words, return_inverse=True)[1]
-    confirmed = (np.bincount(kinds, confirmed) > np.bincount(kinds) / 2)[kinds]  # a level called "Total" is data
-    if last and len(rows) and at_end[-1] and not confirmed[-1]:
-        if re.match(_TOTAL, words[-1]) and (words == words[-1]).sum() == 1:
-            raise _doubtful(place.name(rows[-1]), f"is labelled {quote(words[-1])}")
-    elif last and not marked[-1] and _ends_with_sums(values[:, ~marked]):
-        raise _doubtful(place.name(len(grid) - 1), "holds the sums of the rows above it")
-    found: Array = rows[confirmed]
-    return found
-
-
-def _as_numbers(cells: pl.Series) -> pl.Series:
-    numbers = parse_numbers(cells, ".")
-    return numbers if numbers.count() == cells.count() else max(numbers, parse_numbers(cells, ","), key=pl.Series.count)
-
-
-def _numeric(columns: list[pl.Series]) -> list[pl.Series]:
-    return [column for column in columns if column.tail(20).str.contains(r"^[-+]?[\d.,'\s]+(?:[eE][-+]?\d+)?$").any()]
-
-
-def _close(values: Array, targets: Array) -> Array:
-    """Equal up to the rounding with which totals are shown."""
-    result: Array = (np.abs(values - targets) <= 1e-3 * np.abs(targets)) & (targets != 0)
-    return result
-
-
-def _doubtful(row: str, reason: str) -> RegbandError:
-    return RegbandError(
-        f"The last row ({row}) {reason}, so it looks like a total and not like data. Pass --footer 1 to leave it out, "
-        "or --footer 0 to keep it (in Python, rb.File(path, footer=...))."
-    )
+    def _note(self, reason: str, rows: Array) -> str:
+        return f"Left out {counted(len(rows), 'row')} of {self.origin} {reason}: row {listing(rows, 4)}."

@@ -23,7 +23,8 @@ class File:
     dates
         ``"day-first"`` or ``"month-first"``, for dates such as 03/04/2025.
     missing
-        Further spellings of a missing value, such as ``"?"`` or ``"-999"``.
+        Further spellings of a missing value, such as ``"?"`` or ``"-999"``. With ``[]`` or ``""``, only an empty
+        cell is a missing label, so ``NA`` can be a level.
     separator, encoding
         Of a text file, where the guess is wrong.
     footer
@@ -50,6 +51,7 @@ class File:
         if not isinstance(self.path, str | os.PathLike):
             raise RegbandError(f"File takes a path, not a {type(self.path).__name__}.")
         spellings = self.missing if isinstance(self.missing, list | tuple | set) else [self.missing]
+        spellings = [""] if spellings == [] else spellings
         object.__setattr__(self, "missing", tuple(str(spelling).strip() for spelling in spellings))
         if self.decimal is not None:
             choose("decimal", self.decimal, (".", ","))

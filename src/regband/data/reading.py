@@ -1,28 +1,34 @@
-"""Decide from all of a column's text what it holds: numbers, dates or categories, and in which spelling."""
+"""Decide from a column's text what it holds: numbers, dates or categories, and in which spelling."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
 import polars as pl
 
-from regband.data.batch import Place, Table, Use
-from regband.data.dates import DATE_SHAPE, ORDERS, parse_dates
+from regband import limits
+from regband.data.batch import Column, Mixed, Place, Table, Use
+from regband.data.dates import DATE_SHAPE, ORDERS
+from regband.data.forks import require_threads
 from regband.data.labels import Labels
-from regband.data.numbers import MEASURE, MONEY, parse_numbers
+from regband.data.numbers import MEASURE, SPELLINGS, UNIT
 from regband.errors import RegbandError, listing, quote
 
 _ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#nv", "#wert!")
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "<na>", "\\n", *_ERRORS)
 _NO_NUMBER = (*_NO_VALUE, "none", "nil", "missing", "nat", "n.a.", "-", "--", "\u2013", "\u2014", ".", "..")
-_DOUBTFUL = rf"(?i)^(?:[\W\d]|inf|[a-z]{{1,3}}[^\w-]+\d|{DATE_SHAPE})"  # it may be a number, an amount or a date
+_DOUBTFUL = re.compile(
+    rf"(?i)\s*(?:[\W\d]|inf|[^\x00-\x7f]\d|[a-z]{{1,3}}[^\w-]+\d|{DATE_SHAPE})"
+)  # not plainly a word
+_SEEN = limits.COLUMNS + 50  # the first distinct cells decide a column's kind; a category cannot have more
 _FEW = 20  # text with no more distinct values than this can be a code, such as "1", "2" or "10mg"
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How a column's text is read. It is frozen at the fit, and new rows start from it."""
+    """How a column is read. It is frozen at the fit, and new rows start from it."""
 
     kind: Literal["number", "date", "category"] = "number"
     decimal: str | None = None  # None where nothing has settled it
@@ -30,21 +36,32 @@ class Reading:
     missing: tuple[str, ...] = ()  # the user's own spellings of a missing value
     typed: bool = True  # false for a file's cells, whose spaces and spellings of missing values mean nothing
     zone: str | None = None  # of a column of times, whose calendar and clock are that zone's
+    stored: str = "float"  # or "integer", "duration", "date", "datetime", "category"; text goes by its first cells
+    unit: str = ""  # a currency sign, or "%" where 5% was read as 0.05
 
     @property
     def spellings(self) -> frozenset[str]:
-        """Of a missing value, in lower case. A frame's text is taken as it is."""
-        usual = _NO_NUMBER if self.kind != "category" else () if self.typed else _NO_VALUE
+        """Of a missing value, in lower case. A frame's labels are taken as they are."""
+        usual = _NO_NUMBER if self.kind != "category" else () if self.typed or self.missing == ("",) else _NO_VALUE
         return frozenset([*usual, *map(str.lower, self.missing)])
 
     def present(self, cells: pl.Series) -> pl.Series:
         """The cells stripped, and null where they spell a missing value."""
         text = pl.first().str.strip_chars()
-        return (
-            cells.to_frame()
-            .select(pl.when(~text.str.to_lowercase().is_in(list(self.spellings))).then(text))
-            .to_series()
-        )
+        kept = pl.when(~text.str.to_lowercase().is_in(list(self.spellings))).then(text)
+        return cells.to_frame().select(kept).to_series()
+
+
+CATEGORY = Reading("category", stored="category")
+
+
+def native(dtype: pl.DataType) -> Reading | None:
+    """What a type says of its column. Text says nothing."""
+    if isinstance(dtype, pl.Datetime | pl.Date):
+        return Reading("date", zone=getattr(dtype, "time_zone", None), stored=type(dtype).__name__.lower())
+    if dtype.is_numeric() or isinstance(dtype, pl.Duration | pl.Time):
+        return Reading(stored="integer" if dtype.is_integer() else "float" if dtype.is_numeric() else "duration")
+    return None if isinstance(dtype, pl.String | pl.Null) else CATEGORY
 
 
 class Cell(NamedTuple):
@@ -54,153 +71,152 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """How many distinct cells each way of reading can account for. It adds up over batches."""
+    """What the cells show. Only firsts are kept, so the sum over batches is the same however the rows are cut."""
 
-    counts: Mapping[str, int]
-    ambiguous: Mapping[str, Cell]  # a cell that two spellings read differently, under "number" or "date"
-    absent: frozenset[str] = frozenset()  # the spellings of missing values that occur
+    native: Reading | None = None
+    cells: tuple[str, ...] = ()  # the first distinct ones
+    rows: int = 0
+    firsts: Mapping[str, Cell] = field(default_factory=dict)  # the first cell of each telling shape, in their order
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        counts = {key: self[key] + other[key] for key in {*self.counts, *other.counts}}
-        return Evidence(counts, {**other.ambiguous, **self.ambiguous}, self.absent | other.absent)
+        cells = tuple(islice(dict.fromkeys(self.cells + other.cells), _SEEN))
+        firsts = {**self.firsts, **other.firsts, **self.firsts}
+        return Evidence(self.native or other.native, cells, self.rows + other.rows, firsts)
 
-    def __getitem__(self, key: str) -> int:
-        return self.counts.get(key, 0)
+    @property
+    def unit(self) -> str:
+        return re.sub(r"[-+−\d.,'’()\s]|[eE](?=[-+]?\d)", "", self.firsts["unit"].text) if "unit" in self.firsts else ""
 
-    def winner(self, first: str, second: str) -> str | None:
-        return None if self[first] == self[second] else max(first, second, key=self.__getitem__)
+    def first(self, *shapes: str) -> str | None:
+        return next((shape for shape in self.firsts if shape in shapes), None)
 
 
-def examine(column: object, place: Place, missing: tuple[str, ...]) -> Evidence:
-    """Count what the cells of one batch could be."""
+def examine(column: Column, place: Place) -> Evidence:
     if isinstance(column, Labels):
         if column.ordered:
-            return Evidence({"is category": 1}, {})
-        if len(column.labels) <= len(column.codes) and (words := _words(column.labels, missing)) is not None:
-            return words
+            return Evidence(CATEGORY)
+        if len(column.labels) <= _SEEN and not any(map(_DOUBTFUL.match, column.labels)):
+            return Evidence(None, tuple(column.labels), int((column.codes >= 0).sum()))
         column = column.text()
-    if not isinstance(column, pl.Series) or column.dtype != pl.String:
-        return Evidence({_native_kind(column): 1}, {})
-    plain = column.cast(pl.Float64, strict=False)
-    if not missing and plain.null_count() == column.null_count() and not plain.is_nan().any():
-        certain = (plain != plain.round(0)).any() and not column.str.contains(r"^[-+]?\d{1,3}(\.\d{3})?$").all()
-        if certain:  # the clean case costs one cast
-            return Evidence({"cells": len(column), ".": len(column), "fractions": 1}, {})
-    spelt = column.unique(maintain_order=True).drop_nulls()
-    cells = Reading(missing=missing).present(spelt)
-    absent = frozenset(spelt.filter(cells.is_null()).str.strip_chars()) - {""}
-    spelt, cells = spelt.filter(cells.is_not_null()), cells.drop_nulls()
-    counts, ambiguous = {"cells": len(cells), "rows": column.count()}, {}
-    if cells.str.contains(r"\d").any():
-        for kind, parse, spellings in (("number", parse_numbers, ".,"), ("date", parse_dates, ORDERS)):
-            one, other = (parse(cells, spelling) for spelling in spellings)
-            counts |= {spellings[0]: one.count(), spellings[1]: other.count()}
-            if len(differ := (one != other).arg_true()):
-                row = column.index_of(spelt[differ[0]])
-                ambiguous[kind] = Cell(cells[differ[0]], place.name(row or 0))
-            if max(one.count(), other.count()) == len(cells):
-                break
-        for key, pattern in (("money", MONEY), ("measures", MEASURE), ("fractions", r"\d[.,]\d")):
-            counts[key] = int(cells.str.contains(pattern).sum())
-    return Evidence(counts, ambiguous, absent)
+    if not isinstance(column, pl.Series | Mixed):
+        return Evidence(Reading(stored="float" if column.dtype.kind == "f" else "integer"))
+    spelt, text = (column.spelt, column.text()) if isinstance(column, Mixed) else (column, column)
+    if text.dtype != pl.String:
+        return Evidence(native(text.dtype) if text.count() else None)
+    require_threads()
+    cells = spelt[: 4 * _SEEN].unique(maintain_order=True).drop_nulls()
+    cells = spelt.unique(maintain_order=True).drop_nulls() if len(cells) < _SEEN and len(spelt) > 4 * _SEEN else cells
+    searched = text if len(cells) >= _SEEN or text is not spelt else cells
+    found = searched.str.strip_chars().to_frame().select(**_shapes()).row(0, named=True)
+    firsts = {
+        shape: Cell(searched[i].strip(), place.name(text.index_of(searched[i]) or 0))
+        for i, shape in sorted((i, shape) for shape, i in found.items() if i is not None)
+    }
+    return Evidence(None, tuple(cells[:_SEEN]), spelt.count(), firsts)
 
 
-def _words(labels: Sequence[str], missing: tuple[str, ...]) -> Evidence | None:
-    """The evidence of labels that are all plainly words or missing, which spares trying to read them."""
-    spellings, text = Reading(missing=missing).spellings, list(map(str.strip, labels))
-    absent = {label for label in text if label.lower() in spellings}
-    cells = [label for label in text if label not in absent] if absent else text
-    doubtful = (
-        pl.Series(cells).str.contains(_DOUBTFUL).any()
-        if len(cells) > 200
-        else any(map(re.compile(_DOUBTFUL).match, cells))
-    )
-    return None if doubtful else Evidence({"cells": len(cells)}, {}, frozenset(absent - {""}))
+def _shapes() -> dict[str, pl.Expr]:
+    """The first cell that settles a decimal mark or an order of dates, that leaves one open, or that has a unit."""
+    has = pl.first().str.contains
+    point, comma = (has(SPELLINGS[mark]) for mark in ".,")
+    one, two = (pl.first().str.extract(r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]\d\d", i).cast(pl.Int8) for i in (1, 2))
+    shapes = {".": point & ~comma, ",": comma & ~point, "unit": (point | comma) & has(UNIT)}
+    shapes |= {f"open {mark}": point & comma & has(mark, literal=True) for mark in ".,"}
+    shapes |= {ORDERS[0]: one > 12, ORDERS[1]: two > 12, "open date": (one != two) & (one <= 12) & (two <= 12)}
+    shapes |= {
+        f"'{year}": has(rf"^(?:\d\d?[-/.]\d\d?[-/.]|(?:\d\d?[-/ ]?)?\pL{{3,9}}[-/ ]){year}(?:$| )") for year in (68, 69)
+    }
+    return {shape: test.arg_true().first() for shape, test in shapes.items()}
 
 
-def _native_kind(column: object) -> str:
-    if not isinstance(column, pl.Series):
-        return "is number"
-    if column.dtype == pl.Null:
-        return "is empty"
-    if column.dtype in (pl.Date, pl.Datetime):
-        return "is date"
-    return "is category" if column.dtype in (pl.Boolean, pl.Enum, pl.Categorical) else "is number"
-
-
-def kind_of(use: Use, found: Evidence, typed: bool) -> Literal["number", "date", "category"]:
-    if use.role == "label" or (found["is category"] and use.role == "either"):
-        return "category"
-    numbers, dates = max(found["."], found[","]), max(found[order] for order in ORDERS)
-    if found["is date"] or (dates > numbers and 2 * dates >= found["cells"]):
-        return "date"
-    if use.role == "number" or found["is number"] or not found["cells"]:
-        return "number"
-    coded = not found["fractions"] and found["cells"] <= _FEW
-    if typed and coded and numbers == found["cells"] and 2 * numbers <= found["rows"]:
-        return "category"  # the user stored a few repeated whole numbers as text
-    quantities = numbers + found["money"] + (0 if coded else found["measures"])
-    return "number" if 2 * quantities > found["cells"] else "category"
+def kind_of(use: Use, found: Evidence, options: Reading) -> Reading:
+    """By the column's type, or else by most of its first distinct cells."""
+    if use.role in ("label", "text"):
+        return CATEGORY
+    if found.native:
+        return Reading() if found.native is CATEGORY and use.role == "number" else found.native
+    absent = options.spellings
+    words = [cell for cell in map(str.strip, found.cells) if cell.lower() not in absent]
+    if not any(map(_DOUBTFUL.match, words)):
+        return CATEGORY if words and use.role == "either" else Reading()
+    has = pl.Series(words).str.contains
+    numbers, count = int((has(SPELLINGS["."]) | has(SPELLINGS[","])).sum()), len(words)
+    if (dates := int(has(f"(?i)^{DATE_SHAPE}").sum())) > numbers and 2 * dates >= count:
+        return Reading("date", stored="datetime" if has(r"\d:\d\d").any() else "date")
+    fractions, measures = has(r"\d[.,]\d|%").any(), int(has(MEASURE).sum())
+    coded = count <= _FEW and not fractions and has(r"^\(\d+\)$" if not options.typed else r"^\(?-?\d+\)?$").all()
+    if use.role == "either" and coded and 2 * count <= found.rows:
+        return CATEGORY  # a few repeated whole numbers that the user stored as text, or labels such as (1)
+    measures *= count > _FEW or (fractions and numbers + measures == count)
+    number = use.role == "number" or 2 * (numbers + measures) > count
+    return Reading(stored="float" if fractions else "integer") if number else CATEGORY
 
 
 def decide(
-    evidence: Mapping[Use, Evidence], table: Table, options: Reading, known: Mapping[Use, Reading]
+    kinds: Mapping[Use, Reading], evidence: Mapping[Use, Evidence], table: Table, options: Reading, known: bool
 ) -> tuple[dict[Use, Reading], list[str]]:
-    """Settle each column's reading: by the options, its own cells, the other columns, then the fitted data."""
-    kinds = {u: known[u].kind if u in known else kind_of(u, found, table.typed) for u, found in evidence.items()}
-    marks = {found.winner(".", ",") for use, found in evidence.items() if kinds[use] == "number"} - {None}
-    orders = {found.winner(*ORDERS) for use, found in evidence.items() if kinds[use] == "date"} - {None}
+    """Settle the spellings of one file: by the options, a column's own cells, the other columns, then `kinds`."""
+    marks = {table.decimal, *(evidence[use].first(".", ",") for use in kinds if kinds[use].kind == "number")} - {None}
+    orders = {evidence[use].first(*ORDERS) for use in kinds if kinds[use].kind == "date"} - {None}
     readings, notes = {}, list[str]()
-    for use, found in evidence.items():
-        before = known.get(use, options)
-        reading = Reading(kinds[use], missing=options.missing or before.missing, typed=table.typed)
+    for use, before in kinds.items():
+        found, name = evidence[use], quote(use.name)
+        reading = replace(before, missing=options.missing or before.missing, typed=table.typed)
         if reading.kind == "number":
-            cell = found.ambiguous.get("number")
-            mark = options.decimal or found.winner(".", ",") or (next(iter(marks)) if len(marks) == 1 else None)
-            if cell and not mark and "." in cell.text and table.separator in (",", ""):
-                mark = "."  # only files with other separators write 1.234 for a thousand
-            mark = mark or before.decimal
-            if cell and not mark and ("," in cell.text or table.separator == ";"):
+            shared = table.decimal if found.native else next(iter(marks)) if len(marks) == 1 else None
+            mark = options.decimal or found.first(".", ",") or shared
+            cell = found.firsts.get("open ,") or found.firsts.get("open .")
+            if not mark and (found.native or (cell and "." in cell.text and table.separator in ",")):
+                mark = None if found.native else "."  # only files with other separators write 1.234 for a thousand
+            elif not (mark := mark or before.decimal) and cell and ("," in cell.text or table.separator == ";"):
                 raise ambiguous_number(use.name, cell)
-            reading = replace(reading, decimal=mark)
+            reading = replace(reading, decimal=mark, unit=(unit := found.unit))
+            if not options.decimal and (found.first(",", "open ,") or (cell and mark == ",")):
+                how = "a decimal comma" if mark == "," else "commas between thousands"
+                notes.append(f"Numbers in {name} were read with {how}.")
+            if unit and not known:
+                notes.append(f"In {name}, 5% counts as 0.05." if unit == "%" else f"Numbers in {name} are in {unit}.")
         elif reading.kind == "date":
-            cell = found.ambiguous.get("date")
-            order = options.dates or found.winner(*ORDERS) or (next(iter(orders)) if len(orders) == 1 else before.dates)
-            if cell and not order and cell.text.count(".") < 2:  # dates with dots put the day first everywhere
-                raise RegbandError(
-                    f"In column {quote(use.name)}, {quote(cell.text)} ({cell.row}) could have the day or the month "
-                    "first, and no other date settles it. Pass --dates day-first or --dates month-first "
-                    "(in Python, rb.File(path, dates=...)), or write dates as 2025-04-03."
+            order = options.dates or found.first(*ORDERS) or (next(iter(orders)) if len(orders) == 1 else before.dates)
+            reading = replace(reading, dates=_order(name, found, order))
+            if not options.dates and found.first("open date", *ORDERS):
+                notes.append(f"Dates in {name} were read {reading.dates}.")
+        if table.typed and found.cells and use.role in ("number", "either") and not known:
+            if reading.kind != "category":
+                notes.append(
+                    f"{name} holds text, which was read as {reading.kind}s. Write C({use.name}) for categories."
                 )
-            reading = replace(reading, dates=order or (ORDERS[0] if cell else None))
+            elif all(map(str.isdigit, found.cells)):
+                notes.append(f"{name} holds numbers stored as text, which were read as categories.")
+        absent = reading.spellings - {"", *["na", "nan"] * (reading.kind != "category")}
+        if absent and (spelt := sorted({cell for cell in map(str.strip, found.cells) if cell.lower() in absent})):
+            level = " For a level, pass --missing '' (in Python, rb.File(path, missing=[]))."
+            notes.append(f"In {name}, {listing(map(quote, spelt))} counted as missing.{level * (spelt == ['NA'])}")
         readings[use] = reading
-        notes += _guesses(use, found, reading, options, use in known)
-    return readings, list(dict.fromkeys(notes))
+    return readings, notes
+
+
+def _order(name: str, found: Evidence, order: str | None) -> str | None:
+    """The order of day and month. Dates that can be read in two ways are refused."""
+    cell = found.firsts.get("open date")
+    if cell and not order and cell.text.count(".") < 2:  # dates with dots put the day first everywhere
+        raise RegbandError(
+            f"In column {name}, {quote(cell.text)} ({cell.row}) could have the day or the month first, and no other "
+            "date settles it. Pass --dates day-first or --dates month-first (in Python, rb.File(path, dates=...)), "
+            "or write dates as 2025-04-03."
+        )
+    months = [cell for cell in found.cells if re.fullmatch(r"[a-zA-Z]{3,9}[- ]\d\d", cell)]
+    days = (
+        2 * sum(a[:3] == b[:3] for a, b in pairwise(months)) >= len(months) > 1 and max(m[-2:] for m in months) < "32"
+    )
+    if days or {"'68", "'69"} <= found.firsts.keys():  # Jul-03, Jul-04 may be days, and 68 would come after 69
+        example = months[0] if days else found.firsts["'68"].text
+        raise RegbandError(f"In column {name}, the year of {quote(example)} is unclear. Write years with four digits.")
+    return order or (ORDERS[0] if cell else None)
 
 
 def ambiguous_number(name: str, cell: Cell) -> RegbandError:
     return RegbandError(
         f"In column {quote(name)}, {quote(cell.text)} ({cell.row}) could hold a decimal mark or a thousands "
-        "separator, and no other cell settles it. Name the decimal mark with --decimal . or --decimal , "
-        "(in Python, rb.File(path, decimal=...))."
+        "separator. Name the decimal mark with --decimal . or --decimal , (in Python, rb.File(path, decimal=...))."
     )
-
-
-def _guesses(use: Use, found: Evidence, reading: Reading, options: Reading, known: bool) -> list[str]:
-    name, notes = quote(use.name), []
-    if reading.kind == "number" and not options.decimal:
-        cell = found.ambiguous.get("number")
-        if reading.decimal == "," and (cell or found.winner(".", ",")):
-            notes.append(f"Numbers in {name} were read with a decimal comma.")
-        elif cell and "," in cell.text:
-            notes.append(f"Commas in {name} were read as thousands separators.")
-    if reading.kind == "date" and not options.dates and ("date" in found.ambiguous or found.winner(*ORDERS)):
-        notes.append(f"Dates in {name} were read {reading.dates}.")
-    if reading.typed and found["cells"] and use.role != "label" and not known:
-        if reading.kind != "category":
-            notes.append(f"{name} holds text, which was read as {reading.kind}s. Write C({use.name}) for categories.")
-        elif found["."] == found["cells"]:
-            notes.append(f"{name} holds numbers stored as text, which were read as categories.")
-    if absent := sorted(text for text in found.absent if text.lower() in reading.spellings):
-        notes.append(f"In {name}, {listing(map(quote, absent))} counted as missing.")
-    return notes

@@ -1,34 +1,33 @@
-"""JSON Lines. Values are read as text, so that a late word or fraction is judged like any other cell."""
+"""JSON Lines. A number stays a number, and text is judged like any other cell."""
 
 import json
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
 from regband.data.batch import Place, Raw, Table
+from regband.data.cells import from_objects
 from regband.data.chunks import Text
 from regband.data.frames import unreadable
 from regband.data.layout import locate
 from regband.errors import RegbandError
 
-_HEAD_LINES = 1_000  # every key is in one of these
-_UNQUOTED = re.compile(rb'(?<=":)\s*(NaN|-?Infinity)(?=\s*[,}])')  # as Python's json module writes them
+_HEAD = 2**20  # characters, in which every key occurs
 
 
 def open_records(text: Text) -> Table:
-    lines = text.head(_HEAD_LINES)
-    whole = lines[:-1] if len(lines) > 1 and not lines[-1].rstrip().endswith("}") else lines
-    columns = list({key: None for record in _records(whole, text.stored.name, 1) for key in record})
-    return Table(columns, [RecordReader(text, columns)], text.rows(lines), typed=False, notes=text.notes)
+    lines = text.head(_HEAD)
+    columns = list({key: None for record in _records(lines, text.stored.name, 1) for key in record})
+    rows = text.stored.size * len(lines) // sum(map(len, lines))
+    return Table(columns, [RecordReader(text, columns)], rows, typed=False, notes=text.notes)
 
 
-def _records(lines: Sequence[str], name: str, first: int) -> Iterator[dict[str, Any]]:
+def _records(lines: Iterable[str], name: str, first: int) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(lines, first):
+        if not line.strip():
+            continue
         try:
-            record = json.loads(line) if line.strip() else {}
+            record = json.loads(line)
         except (ValueError, RecursionError):
             record = None
         if not isinstance(record, dict):
@@ -44,16 +43,18 @@ class RecordReader:
     text: Text
     columns: Sequence[str]
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
-        origin, row, line = self.text.stored.name, 1, 1
+    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+        origin, row, line = self.text.stored.name, 1, 0
         keys = {name: self.columns[i] for name, i in locate(names, self.columns, origin).items()}
-        for chunk, _ in self.text.chunks():
-            if b"NaN" in chunk or b"Infinity" in chunk:
-                chunk = _UNQUOTED.sub(rb'"\1"', chunk)
+        for block in self.text.blocks():
             try:
-                frame = pl.read_ndjson(chunk, schema=dict.fromkeys(keys.values() or self.columns[:1], pl.String))
-            except pl.exceptions.PolarsError as error:
-                list(_records(chunk.decode(errors="replace").split("\n"), origin, line))  # names the line
+                rows = [
+                    list(map(each.get, keys.values())) for each in _records(block.decode().split("\n"), origin, line)
+                ]
+                columns = {name: from_objects([cells[i] for cells in rows]) for i, name in enumerate(keys)}
+            except UnicodeError as error:
+                raise self.text.undecodable() from error
+            except OverflowError as error:
                 raise unreadable(origin, error) from error
-            yield Raw({name: frame[key] for name, key in keys.items()}, Place(range(row, row + len(frame)), origin))
-            row, line = row + len(frame), line + chunk.count(b"\n")
+            yield Raw(columns, Place(range(row, row + len(rows)), origin))
+            row, line = row + len(rows), line + block.count(b"\n") - 1

@@ -3,12 +3,11 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import add
 from typing import Any
 
 import numpy as np
 import polars as pl
+from polars.datatypes import IntegerType
 
 from regband import limits
 from regband.data.batch import Batch, Fold, Place, Raw, Reader, Table, Use, Values
@@ -18,12 +17,13 @@ from regband.data.labels import Levels, factorise
 from regband.data.layout import fold as fold_name
 from regband.data.layout import locate
 from regband.data.options import File
-from regband.data.reading import Evidence, Reading, decide, examine, kind_of
+from regband.data.reading import Evidence, Reading, decide, examine, kind_of, native
+from regband.errors import RegbandError, quote
 
-KEPT_VALUES = 2**24  # a file with no more used cells than this is read once and kept
+KEPT_VALUES = 2**25  # a file with no more used cells than this is read once and kept
 _COPIED_VALUES = 2**20  # a frame up to this size is copied; a later change to a larger one is detected
 _PROBE = 5 * limits.COLUMNS  # the first rows, in which a column of identifiers already shows
-_NUMBER = Reading()
+_NUMBER, _INTEGER = Reading(), Reading(stored="integer")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Stream:
 
     reader: Reader
     readings: Mapping[Use, Reading]
+    new: bool = False
     levels: Mapping[Use, Levels] = field(default_factory=dict)
 
     def coded(self, levels: Mapping[Use, Levels]) -> "Stream":
@@ -42,16 +43,16 @@ def batches(part: Batch | Stream) -> Iterator[Batch]:
     if isinstance(part, Batch):
         yield part
     else:
-        for raw in _read(part.reader, part.readings):
+        for raw in _read(part.reader, part.readings, part.new):
             batch = convert(raw, part.readings).coded(part.levels)
             del raw  # so that one batch at a time is held
             yield batch
             del batch
 
 
-def _read(reader: Reader, uses: Collection[Use]) -> Iterator[Raw]:
-    names = list(dict.fromkeys(use.name for use in uses))
-    return map(_with_labels, reader.read(names, {use.name for use in uses if use.role == "label"}))
+def _read(reader: Reader, uses: Collection[Use], new: bool) -> Iterator[Raw]:
+    names = list({use.name: None for use in uses})
+    return map(_with_labels, reader.read(names, {use.name for use in uses if use.role in ("label", "text")}, new))
 
 
 def _with_labels(raw: Raw) -> Raw:
@@ -107,6 +108,7 @@ class Opened:
     library: str = ""
     where: str = "the data"
     file: File | None = None
+    more: Sequence[Table] = ()  # the other files of a glob
 
     def has(self, name: str) -> bool:
         return name in self.table.columns or (
@@ -116,82 +118,137 @@ class Opened:
     def others(self, names: Collection[str]) -> list[str]:
         """The named columns that are not among these: what a dot in a formula stands for."""
         taken = set(self.locate(names).values())
-        return [name for i, name in enumerate(self.table.columns) if name and i not in taken]
+        return [
+            name
+            for i, name in enumerate(self.table.columns)
+            if name and i not in taken and name not in self.table.hidden
+        ]
 
     def locate(self, names: Collection[str]) -> dict[str, int]:
         return locate(names, self.table.columns, self.where, exact=self.file is None)
 
     def source(self, uses: Sequence[Use], fold: Fold, known: Mapping[Use, Reading], remote: bool = False) -> Source:
-        """Read the columns in these uses. `known` holds the fitted data's readings where these are new rows."""
-        table = self.table
+        """Read the columns in these uses. `known` holds the fitted data's readings, and so marks new rows."""
+        table, tables, new = self.table, (self.table, *self.more), bool(known)
         spelt = {name: table.columns[i] for name, i in self.locate([use.name for use in uses]).items()}
-        raws = None if remote and not table.resident else self._load(uses)
-        if raws is not None and not known and all(_is_float(raw, use) for raw in raws for use in uses):
-            readings, notes = dict.fromkeys(uses, self.options), list[str]()
+        raws = None if remote and not table.resident else self._load(tables, uses, new)
+        notes = [f"The column {found!r} was taken for {name!r}." for name, found in spelt.items() if name != found]
+        if raws and not new and table.resident and not self.file and (plain := _plain_numbers(raws[0][0], uses)):
+            readings = [plain]
         else:
-            readings, notes = decide(
-                self._evidence(uses, spelt, raws, fold, fitting=not known), table, self.options, known
-            )
-        notes += [f"The column {found!r} was taken for {name!r}." for name, found in spelt.items() if name != found]
-        source = Source([], readings, table.rows, self.library, table.paths, (*table.notes, *notes), self.file)
+            readings, said = self._decide(tables, self._evidence(tables, raws, uses, fold, new), known)
+            notes = said + notes
+        parts: Sequence[Batch | Stream]
         if raws is None:
-            return replace(source, parts=[Stream(reader, readings) for reader in table.readers])
-        parts = [convert(raw, readings) for raw in raws]
-        rows = sum(map(len, parts))
-        if rows * len(uses) <= _COPIED_VALUES:
-            parts = [replace(part, values={use: v.copy() for use, v in part.values.items()}) for part in parts]
-        return replace(source, parts=parts, rows=rows)
+            parts = [Stream(reader, own, new) for each, own in zip(tables, readings) for reader in each.readers]
+            rows = table.rows and sum(each.rows or 0 for each in tables)
+        else:
+            held = [convert(raw, own) for some, own in zip(raws, readings) for raw in some]
+            if (rows := sum(map(len, held))) * len(uses) <= _COPIED_VALUES:
+                held = [Batch({use: v.copy() for use, v in b.values.items()}, b.place, b.labels, b.notes) for b in held]
+            parts = held
+        return Source(parts, readings[0], rows, self.library, table.paths, (*table.notes, *notes), self.file)
+
+    def _load(self, tables: Sequence[Table], uses: Sequence[Use], new: bool) -> list[list[Raw]] | None:
+        """All the rows of each table, or None if they are too many to keep."""
+        room = np.inf if self.table.resident else KEPT_VALUES / max(len(uses), 1)
+        if room < np.inf and sum(table.rows or 0 for table in tables) > room:
+            return None
+        loaded = []
+        for table in tables:
+            raws = []
+            for reader in table.readers:
+                for raw in _read(reader, uses, new):
+                    raws.append(raw)
+                    if (room := room - len(raw.place.rows)) < 0:
+                        return None
+            loaded.append(raws or [Raw({use.name: np.empty(0) for use in uses}, Place(range(0)))])
+        return loaded
 
     def _evidence(
-        self, uses: Sequence[Use], spelt: Mapping[str, str], raws: list[Raw] | None, fold: Fold, fitting: bool
-    ) -> dict[Use, Evidence]:
-        """Examine the rows in memory, or else make a pass over the columns that may not be plain numbers."""
-        table, missing, typed = self.table, self.options.missing, self.table.typed
-        text = [
-            use for use in uses if use.role != "label" and (raws is not None or spelt[use.name] not in table.numeric)
-        ]
-
-        def kernel(raw: Raw) -> dict[Use, Evidence]:
-            for use in text if fitting and len(raw.place) > _PROBE else ():
-                found = examine(raw.columns[use.name][:_PROBE], raw.place, missing)
-                limits.require_few_levels(use.name, found["cells"] * (kind_of(use, found, typed) == "category"))
-            return {use: examine(raw.columns[use.name], raw.place, missing) for use in text}
-
-        if raws is not None:
-            findings = list(map(kernel, raws))
-        else:
-            findings = (
-                [fold(table.readers, lambda part: _read(part, text), kernel, "Reading text") or {}] if text else []
+        self, tables: Sequence[Table], raws: list[list[Raw]] | None, uses: Sequence[Use], fold: Fold, new: bool
+    ) -> list[dict[Use, Evidence]]:
+        """For each table: the types that it declares, and the cells of its other columns, in memory or in a pass."""
+        evidence, unknown = [], []
+        for table in tables:
+            named = (
+                locate([use.name for use in uses], table.columns, table.origin, not self.file) if table.types else {}
             )
-        evidence = {
-            use: reduce(add, [each[use] for each in findings if use in each] or [Evidence({}, {})]) for use in uses
-        }
-        for use in uses:  # a column that was read as numbers at once still tells the decimal mark
-            if not evidence[use]["cells"] and any(
-                "." in cell and cell[-4:-3] != "." for cell in table.preview.get(spelt[use.name], ())
-            ):
-                evidence[use] += Evidence({"cells": 1, ".": 1, "fractions": 1}, {})
+            types = {name: table.types.get(table.columns[i]) for name, i in named.items()}
+            own = {use: Evidence(native(dtype) if (dtype := types.get(use.name)) is not None else None) for use in uses}
+            evidence.append(own)
+            unknown.append([use for use in uses if use.role in ("number", "either") and not own[use].native])
+        if raws is not None:
+            found = [(i, _examined(raw, unknown[i])) for i, some in enumerate(raws) for raw in some]
+        else:
+            text = [use for use in uses if any(use in some for some in unknown)]
+            readers = [reader for table, some in zip(tables, unknown) if some for reader in table.readers]
+            numbers = {table.origin: i for i, table in enumerate(tables)}
+
+            def kernel(raw: Raw) -> dict[int, dict[Use, Evidence]]:
+                return {(i := numbers.get(raw.place.origin, 0)): _examined(raw, unknown[i])}
+
+            found = list(
+                (readers and fold(readers, lambda part: _read(part, text, new), kernel, "Reading text") or {}).items()
+            )
+        for i, each in found:
+            evidence[i] |= {use: evidence[i][use] + more for use, more in each.items()}
         return evidence
 
-    def _load(self, uses: Sequence[Use]) -> list[Raw] | None:
-        """All the rows, or None if they are too many to keep."""
-        table, raws, values = self.table, [], 0
-        if not table.resident and (table.rows or 0) * len(uses) > KEPT_VALUES:
+    def _decide(
+        self, tables: Sequence[Table], evidence: list[dict[Use, Evidence]], known: Mapping[Use, Reading]
+    ) -> tuple[list[dict[Use, Reading]], list[str]]:
+        """All files agree on what a column holds, and in which unit. Each spells it in its own way."""
+        options = self.options if self.table.typed else replace(self.options, typed=False)
+        kinds, units = {}, {use: reading.unit for use, reading in known.items()}
+        for use, first in evidence[0].items():
+            found = sum((each[use] for each in evidence[1:]), first) if self.more else first
+            kinds[use] = known.get(use) or kind_of(use, found, options)
+            if not known and found.cells and kinds[use].kind == "category":
+                limits.require_few_levels(use.name, len(found.cells) - 49)
+        readings, notes = [], []
+        for table, own in zip(tables, evidence):
+            reading, said = decide(kinds, own, table, options, bool(known))
+            for use, each in reading.items():
+                if (
+                    each.kind == "number"
+                    and (own[use].native or own[use].cells)
+                    and each.unit != units.setdefault(use, each.unit)
+                ):
+                    _require_unit(use.name, units[use], each.unit, table.origin or self.where)
+            readings.append(reading)
+            notes += said
+        return readings, list(dict.fromkeys(notes))
+
+
+def _examined(raw: Raw, uses: Sequence[Use]) -> dict[Use, Evidence]:
+    return {use: examine(raw.columns[use.name], raw.place) for use in uses}
+
+
+def _require_unit(name: str, wanted: str, found: str, where: str) -> None:
+    """A bare number can be in the currency of the others. Beside percentages, 0.5 could be 0.5% or 50%."""
+    if (wanted and found) or "%" in (wanted, found):
+        fix = {"%": "Write each as text with its sign, as in '5%'", "": "Write them without the sign, on that scale"}
+        raise RegbandError(
+            f"Column {quote(name)} holds {f'numbers in {found}' if found else 'bare numbers'} in {where}, but it held "
+            f"{f'numbers in {wanted}' if wanted else 'bare numbers'} before. {fix.get(wanted, f'Convert them to {wanted}')}."
+        )
+
+
+def _plain_numbers(raw: Raw, uses: Sequence[Use]) -> dict[Use, Reading] | None:
+    """The readings of a frame that needs no decisions."""
+    readings = {}
+    for use in uses:
+        column = raw.columns[use.name]
+        if use.role in ("label", "text"):
             return None
-        for reader in table.readers:
-            for raw in _read(reader, uses):
-                raws.append(raw)
-                values += len(raw.place) * max(len(uses), 1)
-                if values > KEPT_VALUES and not table.resident:
-                    return None
-        return raws or [Raw({use.name: np.empty(0) for use in uses}, Place(range(0)))]
-
-
-def _is_float(raw: Raw, use: Use) -> bool:
-    column = raw.columns[use.name]
-    return use.role != "label" and (
-        isinstance(column, np.ndarray) or (isinstance(column, pl.Series) and column.dtype.is_numeric())
-    )
+        if isinstance(column, np.ndarray):
+            readings[use] = _NUMBER if column.dtype.kind == "f" else _INTEGER
+        elif isinstance(column, pl.Series) and (dtype := column.dtype).is_numeric():
+            readings[use] = _INTEGER if isinstance(dtype, IntegerType) else _NUMBER
+        else:
+            return None
+    return readings
 
 
 def open_data(data: Any, names: Collection[str], where: str = "the data") -> Opened:
@@ -202,7 +259,8 @@ def open_data(data: Any, names: Collection[str], where: str = "the data") -> Ope
         file = data if isinstance(data, File) else File(data)
         options = Reading(decimal=file.decimal, dates=file.dates, missing=tuple(file.missing))
         where = "standard input" if str(file.path) == "-" else os.path.basename(file.path)  # noqa: PTH119
-        return Opened(open_files(file, names), options, where=where, file=file)
+        first, *more = open_files(file, names)
+        return Opened(first, options, where=where, file=file, more=more)
     try:
         library = "pandas" if is_pandas(data) else "polars" * isinstance(data, pl.DataFrame | pl.LazyFrame)
         return Opened(open_frame(data), _NUMBER, library, where)

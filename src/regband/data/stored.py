@@ -27,6 +27,8 @@ class Stored:
     def at(cls, path: Path) -> "Stored":
         try:
             if str(path) == "-" or not path.is_file():
+                if str(path) == "-" and sys.stdin is None:
+                    raise RegbandError("Standard input is closed. Name a file.")
                 content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
                 return cls("standard input" if str(path) == "-" else path.name, content, len(content))
             status = path.stat()

@@ -1,155 +1,123 @@
-"""Delimited text, read in chunks. Polars reads clean chunks straight to numbers; others are tidied first."""
+"""Delimited text. Polars parses every chunk, and reads a column straight to numbers where its first rows allow."""
 
-import csv
-import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, zip_longest
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from regband.data.batch import Place, Raw, Table
-from regband.data.chunks import Text
-from regband.data.layout import HEAD_LINES, above_header, find_header, is_tidy, locate, may_hold_remarks, tidy
+from regband.data.batch import Raw, Table
+from regband.data.chunks import Dialect, Text
+from regband.data.layout import HEAD_ROWS, SEPARATORS, Layout, blank, find_header, has_units, locate
 from regband.data.options import File
-from regband.errors import RegbandError, quote
+from regband.data.totals import WORDS
 
-_PREVIEW = 60
-_PLAIN, _WITH_COMMA = re.compile(r"-?[\d.]+([eE][-+]?\d+)?"), re.compile(r"[-\d. ]+,\d+")
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_HEAD = 2**17  # characters in which the header is looked for, and again those in which the columns are judged
 
 
 def open_text(text: Text, options: File, names: Collection[str]) -> Table:
-    stored, lines = text.stored, _joined(text.head(HEAD_LINES + _PREVIEW))
-    header, _ = find_header(lines[:HEAD_LINES], names)
-    declared = re.fullmatch(r'"?sep=(.)"?', lines[0], re.ASCII)
-    separator = options.separator or (declared[1] if declared else _separator(lines[header], names))
-    grid = _rows("\n".join(lines[header : header + _PREVIEW]), separator, stored.name)
-    columns = [" ".join(cell.split("\n")).strip() for cell in grid[0]]
-    columns[:1] = [name.removeprefix("# ") for name in columns[:1]]  # as NumPy's savetxt writes a header
-    cells = [[cell for cell in column if cell not in ("", "NA")] for column in zip_longest(*grid[1:], fillvalue="")]
-    regular = separator != " " and not any(f'{separator} "' in line for line in lines[header:])
-    # Polars would read 1.234 as a fraction and -999 as a number, whatever the file means by them.
-    commas = separator != "," and any(map(_WITH_COMMA.fullmatch, chain(*cells)))
-    trusted = separator != ";" and not commas and options.decimal != "," and not options.missing
-    preview = {
-        name: some for name, some in zip(columns, cells) if trusted and some and all(map(_PLAIN.fullmatch, some))
-    }
-    notes = text.notes + above_header(header, stored.name)
+    name, lines = text.stored.name, text.head(_HEAD)
+    declared = re.fullmatch(r'"?sep=([\t -~])"?\s*', lines[0])
+    header = find_header(lines[:HEAD_ROWS], names, options.separator or (declared[1] if declared else SEPARATORS))
+    separator, columns, notes = header.separator, header.columns, text.notes + header.notes(name)
     if separator != "," and not options.separator and len(columns) > 1:
-        notes += (f"The columns of {stored.name} were read as separated by {_SEPARATORS.get(separator, separator)}.",)
-    skip = sum(line.count("\n") + 1 for line in lines[: header + 1])
-    reader = TextReader(text, separator, regular, header, skip, columns, list(preview), options.footer)
-    return Table(
-        columns,
-        [reader],
-        text.rows(lines),
-        False,
-        numeric=list(preview),
-        preview=preview,
-        separator=separator,
-        notes=notes,
+        notes += (f"The columns of {name} were read as separated by {SEPARATORS.get(separator, separator)}.",)
+    if _has_row_names(lines[header.end :], separator, header.below, len(columns)):
+        columns = ["", *columns]
+        notes += (f"The first cell in each row of {name} was taken for its name, as R writes it.",)
+    reader = TextReader(text, separator, header.end, Layout(name, columns, header.start + 2, options.footer))
+    head = next(map(reader.parse, reader.chunks(_HEAD)), reader.parse(b"\n")).select(pl.all().str.strip_chars(" "))
+    used = [str(i) for i, column in enumerate(columns) if header.holds(column)]
+    units = has_units(head.filter(~blank(head)), used)
+    types, decimal = _plain_columns(head.filter(~blank(head))[int(units) :], used, separator, options.decimal)
+    reader = replace(reader, layout=replace(reader.layout, units=units, decimal=decimal), plain=set(types))
+    rows = text.stored.size * len(lines) // sum(map(len, lines)) if len(head) else 0
+    named = {column: types[str(i)] for i, column in enumerate(columns) if str(i) in types}
+    return Table(columns, [reader], rows, False, types=named, decimal=decimal, separator=separator, notes=notes)
+
+
+def _has_row_names(lines: Sequence[str], separator: str, rows: Sequence[list[str]], width: int) -> bool:
+    """R's write.table gives each row one cell more than the header. A decimal comma or a remark can do so too."""
+    first = [row[0] for row in rows]
+    if {len(row) for row in rows} != {width + 1} or len(set(first)) < len(first) or not any(row[-1] for row in rows):
+        return False
+    named = all(cell == str(number) or cell[:1].isalpha() for number, cell in enumerate(first, 1))
+    return lines[0].startswith('"') or (named and separator != ",")
+
+
+def _plain_columns(
+    head: pl.DataFrame, used: list[str], separator: str, decimal: str | None
+) -> tuple[dict[str, pl.DataType], str | None]:
+    """The columns that start with plain numbers, and the decimal mark. None is plain while 1.234 could be 1234."""
+    columns = [column.filter(~column.is_in(["", "NA"])) for column in head]
+    plain = [cells for cells in columns if len(cells) and not cells.cast(pl.Float64, strict=False).has_nulls()]
+    if not decimal and pl.concat(columns).str.contains(r"^-?(?:[\d. ]+,(?:\d\d?|\d{4,})|0,\d+)$").any():
+        return {}, None
+    point = r"\.(?:\d\d?|\d{4,})$|(?:^|\D)(?:0|\d{4,})\.|\.\d+[eE]"
+    decimal = decimal or (
+        "." if any(cells.str.contains(point).any() for cells in plain if cells.name in used) else None
     )
-
-
-def _joined(lines: list[str]) -> list[str]:
-    """Put a quoted cell that runs over a few lines, as a wrapped heading does, back on one."""
-    joined, start = [], 0
-    while start < len(lines):
-        ends = (end for end in range(start + 1, start + 9) if "".join(lines[start:end]).count('"') % 2 == 0)
-        end = next(ends, start + 1)
-        joined.append("\n".join(lines[start:end]))
-        start = end
-    return joined
-
-
-def _separator(header: str, names: Collection[str]) -> str:
-    """Sniff the header alone: unlike the rows, it has no decimal commas. The formula's names hide their own marks."""
-    for name in names:
-        header = re.sub(re.escape(name), "x", header, flags=re.IGNORECASE) if not name.isidentifier() else header
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    try:
-        return sniffer.sniff(re.sub(r'"[^"]*"|[^ -~\t]|\'', "x", header.strip(" ")), "".join(_SEPARATORS)).delimiter
-    except csv.Error:  # a single column
-        return "\t"
-
-
-def _rows(text: str, separator: str, name: str) -> list[list[str]]:
-    try:
-        return list(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True))
-    except csv.Error as error:
-        raise RegbandError(f"Cannot read {name}: {error}. Look for a quotation mark that is never closed.") from error
-
-
-def _frame(rows: list[list[str]], width: int) -> pl.DataFrame:
-    padded = [(row + [""] * width)[:width] for row in rows]
-    return pl.DataFrame(padded, schema={str(i): pl.String for i in range(width)}, orient="row")
+    if decimal == "," or (not decimal and separator != ","):
+        return {}, decimal
+    whole = {cells.name for cells in plain if not cells.cast(pl.Int64, strict=False).has_nulls()}
+    return {cells.name: pl.Int64() if cells.name in whole else pl.Float64() for cells in plain}, decimal
 
 
 @dataclass(frozen=True)
 class TextReader:
     text: Text
     separator: str
-    regular: bool  # quoted and separated as Polars expects
-    header: int  # the rows above it
-    skip: int  # the lines up to its end
-    columns: Sequence[str]
-    numeric: Collection[str]
-    footer: int | None
+    skip: int  # the lines up to the end of the header
+    layout: Layout
+    plain: Collection[str] = field(default_factory=set)  # positions, as the parser names its columns
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
-        used, start = locate(names, self.columns, self.text.stored.name), 0
-        numeric = {i for name, i in used.items() if self.columns[i] in self.numeric and name not in labels}
-        for chunk, last in self.text.chunks(self.skip):
-            frame = (
-                None
-                if may_hold_remarks(chunk, last) or (last and self.footer)
-                else self._parse(chunk, set(used.values()), numeric)
-            )
-            if frame is not None and is_tidy(frame, last, not start):
-                yield Raw({name: frame[str(i)] for name, i in used.items()}, self._place(start, len(frame)))
-            else:
-                frame = self._grid(chunk, start)
-                yield tidy(frame, self._place(start, len(frame)), used, not start, last, self.footer)
-            start += len(frame)
+    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+        used = {name: str(i) for name, i in locate(names, self.layout.columns, self.layout.origin).items()}
+        as_text = {position for name, position in used.items() if name in labels or position not in self.plain}
+        types = {position: pl.String if position in as_text else pl.Float64 for position in used.values()}
+        grids = ((self._used(chunk, types), not new and _mentions_totals(chunk)) for chunk in self.chunks())
+        return self.layout.rows(grids, lambda: map(self.parse, self.chunks()), used, new)
 
-    def _place(self, start: int, count: int) -> Place:
-        first = self.header + 2 + start  # as a spreadsheet numbers them
-        return Place(range(first, first + count), self.text.stored.name)
+    def chunks(self, size: int = 0) -> Iterator[bytes]:
+        dialect = Dialect(self.layout.origin, self.separator.encode(), len(self.layout.columns))
+        return dialect.chunks(self.text.blocks(self.skip, size), self.skip)
 
-    def _parse(self, chunk: bytes, wanted: Collection[int], numeric: Collection[int]) -> pl.DataFrame | None:
-        """The wanted columns, or None where the chunk is not regular. One column too many shows split cells."""
-        width = len(self.columns)
-        schema: Mapping[str, type[pl.DataType]] = {
-            str(i): pl.Float64 if i in numeric else pl.String for i in range(width + 1)
-        }
-        query = pl.scan_csv(
-            chunk, has_header=False, separator=self.separator, schema=schema, truncate_ragged_lines=True,
-            missing_columns="insert", extra_columns="ignore", null_values={str(i): "NA" for i in numeric} or None,
-        )  # fmt: skip
+    def _used(self, chunk: bytes, types: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
+        """The used columns alone, if they are enough to tell that every row is data. Otherwise all, as text."""
+        width = len(self.layout.columns)
         try:
-            frame = query.select(pl.nth(*sorted(wanted), width)).collect() if self.regular else None
-        except pl.exceptions.PolarsError:
-            return None
-        return None if frame is None or frame[str(width)].count() or not wanted else frame.drop(str(width))
+            ends = [str(width - 1)] * (self.separator == " ")
+            grid = self._query(chunk, types).select(list(dict.fromkeys([*types, *ends, "rest"]))).collect()
+        except pl.exceptions.ComputeError:  # a word among numbers
+            return self.parse(chunk)
+        if grid["rest"].count() or blank(grid).any() or any(grid[end].has_nulls() for end in ends):
+            return self.parse(chunk)
+        return grid.drop("rest")
 
-    def _grid(self, chunk: bytes, start: int) -> pl.DataFrame:
-        """Every cell as text. The csv module takes what Polars will not, such as an inch mark in a bare cell."""
-        width = len(self.columns)
-        frame = self._parse(chunk, range(width), ())
-        if frame is not None:
-            return frame
-        with self.text.decoding():
-            rows = _rows(chunk.decode(), self.separator, self.text.stored.name)
-        for number, row in enumerate(rows):
-            where = self._place(start, len(rows)).name(number)
-            if any(map(str.strip, row[width:])) and not row[0].startswith("# "):
-                raise RegbandError(
-                    f"There are {len(row)} cells in {where}, but the header has {width}. Put quotation marks around "
-                    f"a cell that holds {quote(self.separator)}, or name the separator with --separator."
-                )
-            if any(cell.count("\n") and cell.count(self.separator) >= max(width - 1, 2) for cell in row):
-                raise RegbandError(f"A quotation mark in {where} is never closed, and swallows the rows below it.")
-        return _frame(rows, width)
+    def parse(self, chunk: bytes) -> pl.DataFrame:
+        """Every cell as text."""
+        try:
+            grid = self._query(chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), {}).collect()
+        except pl.exceptions.ComputeError as error:  # the quotes are regular, so only the bytes can be wrong
+            raise self.text.undecodable() from error
+        if self.separator != " ":
+            return grid
+        short = pl.first().is_not_null() & pl.nth(-2).is_null()  # nothing shows which of its cells is absent
+        return grid.with_columns(rest=pl.when(short).then(pl.lit("short")).otherwise("rest"))
+
+    def _query(self, chunk: bytes, types: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
+        schema = {str(i): types.get(str(i), pl.String) for i in range(len(self.layout.columns))} | {"rest": pl.String}
+        absent = {name: "NA" for name in types if types[name] == pl.Float64 and b"N" in chunk}
+        return pl.scan_csv(
+            chunk, has_header=False, skip_lines=1, separator=self.separator, schema=schema, null_values=absent or None,
+            truncate_ragged_lines=True, missing_columns="insert", extra_columns="ignore",
+        )  # fmt: skip
+
+
+def _mentions_totals(chunk: bytes) -> bool:
+    if not any(letter in chunk for letter in b"tTmMvV"):  # each of the words has one, and one letter is found at once
+        return False
+    try:
+        return bool(pl.Series([chunk]).cast(pl.String).str.contains(rf"(?i-u)\b{WORDS}\b").item())
+    except pl.exceptions.PolarsError:  # not UTF-8, which parsing every cell will report
+        return True

@@ -15,6 +15,7 @@ from regband.engine.workers import on_workers
 from regband.errors import RegbandError
 
 Summary = TypeVar("Summary")
+_TASKS = 64
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,10 @@ class Engine:
         with Progress(task, len(items)) as progress:
             if self.client is None:
                 groups = (in_threads(function, items[some]) for some in slices(len(items), 8 * thread_count()))
+            elif len(items) <= _TASKS:  # each as it is, so that the scheduler can supply a Dask frame's partition
+                groups = ([result] for result in on_workers(self.client, function, items))
             else:
-                shares = [items[some] for some in slices(len(items), -(-len(items) // 64))]
+                shares = [items[some] for some in slices(len(items), -(-len(items) // _TASKS))]
                 groups = on_workers(self.client, partial(in_threads, function), shares)
             for group in groups:
                 results += group

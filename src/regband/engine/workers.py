@@ -1,5 +1,6 @@
 """Run tasks on Dask distributed. A task names its own rows, so only summaries travel."""
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -42,16 +43,18 @@ def _submit(client: Any, function: Callable[[Any], Any], item: Any) -> Any:
 
 
 class _Task:
-    """Opaque to Dask, which would otherwise search the item's lists and dataclasses for its own keys."""
+    """Pickled whole. Dask would search the item for its own keys, and send arrays apart, which arrive unaligned."""
 
     def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
-        self.function, self.item = function, item
+        import cloudpickle
+
+        self.content = cloudpickle.dumps((function, item), protocol=4)
 
     def __call__(self, partition: Any = None) -> Any:
-        item = self.item
+        function, item = pickle.loads(self.content)
         if partition is not None and isinstance(item, Stream):
             assert isinstance(item.reader, DaskReader)
             item = replace(item, reader=replace(item.reader, partition=partition))
         elif partition is not None:
             item = replace(item, partition=partition)
-        return self.function(item)
+        return function(item)

@@ -3,8 +3,12 @@
 import os
 import secrets
 import shutil
+import signal
+import stat
+import sys
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -17,14 +21,44 @@ from regband.present.words import plain
 def output_path(path: object, inputs: Iterable[str | Path]) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise RegbandError(f"The output is a path, not a {type(path).__name__}.")
-    target = Path(path).expanduser()
-    if target.is_dir() or not target.parent.is_dir():
-        raise RegbandError(
-            f"Cannot write {quote(path)}: {'it is a folder' if target.is_dir() else 'its folder does not exist'}."
-        )
-    if target.is_file() and any(Path(source).exists() and target.samefile(source) for source in inputs):
+    target = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib fails on ~draft.csv)
+    try:
+        status = target.stat()
+    except FileNotFoundError:
+        if not target.parent.is_dir():
+            raise RegbandError(f"Cannot write {quote(path)}: its folder does not exist.") from None
+        return target
+    except (OSError, ValueError) as error:  # a name that is too long, a loop of links, a null byte
+        raise unwritable(path, error) from error
+    if stat.S_ISDIR(status.st_mode):
+        raise RegbandError(f"Cannot write {quote(path)}: it is a folder.")
+    if stat.S_ISREG(status.st_mode) and any(_is_same(status, source) for source in inputs):
         raise RegbandError(f"{quote(path)} is an input, and would be lost. Choose another name for the output.")
     return target
+
+
+def _is_same(status: os.stat_result, source: str | Path) -> bool:
+    try:
+        return os.path.samestat(status, os.fstat(0) if str(source) == "-" else Path(source).stat())
+    except OSError:
+        return False
+
+
+def unwritable(path: object, error: Exception) -> RegbandError:
+    return RegbandError(f"Cannot write {quote(path)}: {getattr(error, 'strerror', None) or error}.")
+
+
+@contextmanager
+def _exit_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends Python with no `finally` run. A handler that the program has set is left alone."""
+    ours = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    if ours:
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @contextmanager
@@ -34,20 +68,22 @@ def written(target: Path) -> Iterator[IO[bytes]]:
     direct = str(target).startswith(("/dev/std", "/dev/fd/")) or (target.exists() and not target.is_file())
     final = target if direct else target.resolve()
     draft = final if direct else final.with_name(f".regband-{secrets.token_hex(6)}.tmp")
-    try:
-        with draft.open("ab") as stream:
-            yield stream
-        if not direct:
-            if final.exists():
-                shutil.copymode(final, draft)
-            draft.replace(final)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise RegbandError(f"Cannot write {quote(target)}: {error.strerror or error}.") from error
-    finally:
-        if not direct:
-            draft.unlink(missing_ok=True)
+    with _exit_on_sigterm():
+        try:
+            with draft.open("ab") as stream:
+                yield stream
+            if not direct:
+                if final.exists():
+                    shutil.copymode(final, draft)
+                draft.replace(final)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise unwritable(target, error) from error
+        finally:
+            if not direct:
+                with suppress(OSError):  # it has taken the target's place, or could not be made
+                    draft.unlink()
 
 
 def _inert(cells: pl.Series) -> pl.Series:

@@ -1,18 +1,28 @@
 """One table, saved as people save it, gives the clean result or a message that names the cause."""
 
+import csv
 import gzip
+import io
 import json
+import multiprocessing
 import os
+import random
+import sys
 from datetime import date, timedelta
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import made_up, same
 
 import regband as rb
 from regband.data import chunks, source
+from regband.data.batch import Use
+from regband.engine.scan import Engine
 
 FORMULA = "price ~ area + town + sold"
 
@@ -84,6 +94,17 @@ SAME = {
     "total": f"{text()}Total,,{SUMS},\n",
     "total in an unused column": f"{text()}2025-01-01,North,{SUMS},Sum\n",
     "total on top": below_header(f"Total,,{SUMS},"),
+    "total and source": f"{text()}Total sales,,{SUMS},\n\n,,,,Source: the ledger\n",
+    "escaped quotes": text().replace("paid late", '"5\\" pipe, bent"'),
+    "quoted word": text().replace("paid late", '"Big" Bob'),
+    "comment with a quote": below_header('# 1,2,"3'),
+    "currency": text(number=lambda value: f'"${value:,}"'),
+    "currency behind": text(";", number=lambda value: f"{german(value)} €"),
+    "savetxt": "# " + text(" ").replace("paid late", "paid"),
+    "write.table": "".join(
+        f'"{i}" ' * bool(i) + line.replace("paid late", '"paid late"') + "\n"
+        for i, line in enumerate(text(" ").splitlines())
+    ),
     "mean": f"{text()}Average,,{CLEAN['area'].mean():.2f},,\n",
     **{
         f"missing {word}": f"{text()}2025-01-01,North,{word},2000,\n"
@@ -105,9 +126,39 @@ def test_the_same_result(name, tmp_path):
     assert list(fit.coef) == EXPECTED["term"].to_list()
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("name", SAME)
+def test_the_same_result_and_notes_at_any_chunk_size(name, streamed, tmp_path):
+    path, size = saved(tmp_path, SAME[name]), random.Random(f"{name}{streamed}").randint(1, 1_000)
+    whole = rb.fit(FORMULA, path)
+    with patch.object(chunks, "CHUNK", size), patch.object(source, "KEPT_VALUES", 0 if streamed else 10**6):
+        fit = rb.fit(FORMULA, path)
+        same(fit.confint(), EXPECTED, rtol=1e-8)
+    assert (fit.nobs, fit.notes) == (40, whole.notes)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(
+    st.lists(st.text('ab" ,;\n#é', max_size=6).map(lambda cell: cell + "b" * ("\n" in cell)), min_size=12, max_size=12),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.integers(1, 300),
+)
+def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, cells, separator, quoting, end, size):
+    content = io.StringIO()
+    rows = [["area", "id", "price"], *zip(CLEAN["area"], cells, CLEAN["price"])]
+    csv.writer(content, delimiter=separator, quoting=quoting, lineterminator=end).writerows(rows)
+    with patch.object(chunks, "CHUNK", size):
+        opened = source.open_data(saved(tmp_path_factory.getbasetemp(), content.getvalue()), ["area", "price"])
+        parts = opened.source([Use("price", "number"), Use("id", "text")], Engine().fold, {}).parts
+    assert [cell or "" for part in parts for cell in part.labels["id", "text"].text()] == cells
+    assert [value for part in parts for value in part.values["price", "number"]] == CLEAN["price"][:12].to_list()
+
+
 def test_each_guess_is_noted(tmp_path):
     notes = " ".join(rb.fit(FORMULA, saved(tmp_path, b"A title\n" + SAME["cp1252"])).notes)
-    assert all(words in notes for words in ("cp1252", "row 2", "semicolons", "decimal comma", "day-first"))
+    assert all(words in notes for words in ("read as cp125", "row 2", "semicolons", "decimal comma", "day-first"))
     assert "row 42" in " ".join(rb.fit(FORMULA, saved(tmp_path, SAME["total"])).notes)
 
 
@@ -121,10 +172,17 @@ def test_each_guess_is_noted(tmp_path):
         (text() + f"2025-01-01,North,{SUMS},\n", "--footer 1", {"footer": 1}),
         (text() + "2025-01-01,Total,1,2,\n", "labelled 'Total'", {"footer": 0}),
         (text(":"), "no column", {"separator": ":"}),
-        (text(number="${}".format), "Remove the unit", None),
+        (text(number="${}".format).replace("$", "€", 1), r"numbers in €, but row 3 .* has '\$", None),
+        (text().replace("\n2025", "\nsold,town,area,price,comment\n2025", 2), "header is repeated in row", None),
+        (text().split("\n", 1)[1].replace("2025-", "").replace("01-03", "7"), "no header", None),
         (text(number="{} kg".format), "Remove the unit", None),
-        (text() + "2025-01-01,North,1,234.5,2000,\n".replace(",\n", ",late\n"), "6 cells in row 42", None),
+        (text() + "2025-01-01,North,1,234.5,2000,\n".replace(",\n", ",late\n"), "cells in row 42", {"footer": 1}),
         (below_header('2025-01-01,"North,1,2,'), "never closed", None),
+        (text().replace("Málaga", '"').replace("North", '"'), "line 3 .* swallows", None),
+        (text() + f"2025-01-01,North,{SUMS},\nSource,,,,\n", "--footer", {"footer": 2}),
+        (text(" ").replace("paid late", "paid") + "2025-01-01  1 2 x\n", "cells in row 42", {"footer": 1}),
+        (text(day="Jul-%d"), "month or a day", None),
+        (text(day="%d.%m.68").replace(".68", ".69", 1), "2068", None),
         (text() + "soon,North,1,2,\n", "'soon'", None),
         (text().replace("comment", "area"), "2 columns .* named 'area'", None),
         (text().replace("area", "aera"), "Did you mean 'aera'", None),
@@ -136,7 +194,9 @@ def test_each_guess_is_noted(tmp_path):
     ],
     ids=lambda value: value[:25] if isinstance(value, str) and "\n" not in value else "",
 )
-def test_a_refusal_names_the_cause_and_an_option_settles_it(content, message, options, tmp_path):
+@pytest.mark.parametrize("size", [200, chunks.CHUNK])
+def test_a_refusal_names_the_cause_and_an_option_settles_it(content, message, options, size, tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK", size)
     path = saved(tmp_path, content)
     with pytest.raises(rb.RegbandError, match=message):
         rb.fit(FORMULA, path)
@@ -209,7 +269,6 @@ def test_workbooks(tmp_path):
 def test_a_type_is_never_decided_from_the_first_rows(kept, tmp_path, monkeypatch):
     monkeypatch.setattr(source, "KEPT_VALUES", kept)
     monkeypatch.setattr(chunks, "CHUNK", 20_000)
-    monkeypatch.setattr(chunks, "TAIL", 1_000)
     frame = table(3_000).with_columns(
         area=pl.when(pl.int_range(3_000) < 2_000).then(pl.col("area").round()).otherwise("area")
     )
@@ -264,3 +323,100 @@ def test_the_options_of_the_data_carry_over_to_new_rows(tmp_path):
 def test_a_line_that_is_not_data_gets_no_prediction(line, tmp_path):
     fit = rb.fit(FORMULA, CLEAN)
     same(fit.predict(saved(tmp_path, below_header(line))), fit.predict(CLEAN))
+
+
+def test_every_line_is_accounted_for(tmp_path):
+    content = below_header(",,m2,EUR,\n\n# checked\n,,,,") + f"Total,,{SUMS},\nSource: a, b, c, d, e, f, g\n"
+    fit = rb.fit(FORMULA, rb.File(saved(tmp_path, content), footer=1))
+    assert fit.nobs == 40
+    assert [note for note in fit.notes if note.startswith("Left out")] == [
+        "Left out 1 row of table.csv as comments: row 4.",
+        "Left out 2 rows of table.csv as blank: row 3 and 5.",
+        "Left out 1 row of table.csv as units: row 2.",
+        "Left out 1 row of table.csv as the footer: row 47.",
+        "Left out 1 row of table.csv as totals of other rows: row 46.",
+    ]
+
+
+def test_a_level_that_adds_up_the_others_is_not_deleted(tmp_path):
+    rows = [
+        f"{year},{sex},{y}" for year in range(5) for sex, y in (("f", 9 + year**2), ("m", 7), ("Total", 16 + year**2))
+    ]
+    path = saved(tmp_path, "\n".join(["year,sex,y", *rows]))
+    with pytest.raises(rb.RegbandError, match="labelled 'Total'"):
+        rb.fit("y ~ year + sex", path)
+    assert rb.fit("y ~ year + sex", rb.File(path, footer=0)).nobs == 15
+
+
+def test_new_rows_are_never_totals(tmp_path):
+    assert len(rb.fit("price ~ area", CLEAN).predict(saved(tmp_path, "id,area\na,1\nb,1\nc,1\nTotal,3\n"))) == 4
+
+
+def test_each_file_of_a_glob_has_its_own_spelling(tmp_path, monkeypatch):
+    for folder, content in enumerate(
+        ["", text().split()[0], text(frame=CLEAN[:20]), text(";", "%m/%d/%Y", german, CLEAN[20:])]
+    ):
+        (tmp_path / str(folder)).mkdir()
+        saved(tmp_path / str(folder), content)
+    for kept in (10**6, 0):
+        monkeypatch.setattr(source, "KEPT_VALUES", kept)
+        fit = rb.fit(FORMULA, tmp_path / "*" / "table.csv")
+        same(fit.confint(), EXPECTED)
+    assert "There are no rows in table.csv (file 1 of 4) and table.csv (file 2 of 4)." in fit.notes
+    assert tmp_path.name not in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [("cp1250", "Gdańsk Kraków Łódź"), ("cp1251", "Казань Москва Новосибирск"), ("gbk", "上海 北京 广州")],
+)
+def test_code_pages(encoding, towns, tmp_path):
+    towns = towns.split()
+    content = text(frame=CLEAN.with_columns(town=np.resize(towns, 40))).encode(encoding)
+    assert list(rb.fit("price ~ 0 + town", saved(tmp_path, content)).coef) == [f"town[{town}]" for town in towns]
+
+
+def test_units_of_new_rows(tmp_path):
+    fit = rb.fit("y ~ pay + rate", saved(tmp_path, "y,pay,rate\n1,$5,2%\n2,($3),4%\n4,$7,0\n3,$1,9.5%\n7,-$2,1%\n"))
+    clean = rb.fit(
+        "y ~ pay + rate", {"y": [1, 2, 4, 3, 7], "pay": [5, -3, 7, 1, -2], "rate": [0.02, 0.04, 0, 0.095, 0.01]}
+    )
+    for pay in ("$4", 4):
+        same(fit.predict({"pay": pay, "rate": "5%"}), clean.predict({"pay": 4, "rate": 0.05}))
+    for model, pay, rate, message in (
+        (fit, "€4", "5%", "in €"),
+        (fit, 4, 0.5, "as in '5%'"),
+        (clean, 4, "5%", "without"),
+    ):
+        with pytest.raises(rb.RegbandError, match=message):
+            model.predict({"pay": pay, "rate": rate})
+
+
+def test_codes_and_levels_that_spell_missing(tmp_path):
+    path = saved(tmp_path, text().replace("North", "NA") + "2025-01-01,NA,9999.0,1,\n")
+    assert rb.fit(FORMULA, rb.File(path, missing="9999")).nobs == 27
+    assert rb.fit(FORMULA, rb.File(path, missing=[])).nobs == 41
+
+
+def test_text_comes_back_as_typed(tmp_path):
+    ids = ["1.0", "true", "NA", "007", " a", "1"]
+    path = saved(tmp_path, "id,x\n" + "".join(f"{cell},1\n" for cell in ids))
+    for data in (path, {"id": ids}):
+        (batch,) = source.open_data(data, ["id"]).source([Use("id", "text")], Engine().fold, {}).parts
+        assert batch.labels["id", "text"].text().to_list() == ids
+
+
+@pytest.mark.parametrize("name", ["~$book.xlsx", "a" * 5_000, "loop"], ids=len)
+def test_odd_names_are_refused(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(rb.RegbandError, match="no file"):
+        rb.fit(FORMULA, name)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="pools fork only there")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_pool_is_refused_and_does_not_hang():
+    rb.fit("cost ~ area", rb.example())
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(rb.RegbandError, match="spawn"):
+        pool.apply_async(rb.fit, ("cost ~ area", rb.example())).get(60)

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -100,3 +101,25 @@ def test_the_command_line(client, files):
     done = regband("fit", files / "*.parquet", FORMULA, "--scheduler", client.scheduler.address, "--format", "json")
     expected = rb.fit(FORMULA, TABLE).confint()
     same(pl.DataFrame(json.loads(done.stdout), schema=expected.schema), expected)
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_step_that_partitions_share_is_done_once(remote, client, tmp_path):
+    def counted(part):
+        with (tmp_path / "calls").open("a") as calls:
+            calls.write(".")
+        return part
+
+    table = pd.DataFrame(TABLE.to_dict(as_series=False))
+    frame = dd.from_pandas(table, npartitions=6)
+    frame = frame.map_partitions(counted, meta=frame._meta)
+    with dask.config.set(scheduler=client if remote else "sync"):
+        fit = rb.fit("y ~ bs(x, df=5)", frame.assign(x=frame.x - frame.x.mean()), client=client if remote else None)
+        same(fit.confint(), rb.fit("y ~ bs(x, df=5)", table.assign(x=table.x - table.x.mean())).confint(), rtol=1e-7)
+    assert len((tmp_path / "calls").read_text()) <= 12
+
+
+def test_splines_of_any_size_reach_the_workers(client):
+    frame = dd.from_pandas(pd.DataFrame(TABLE.to_dict(as_series=False)), npartitions=2)
+    for formula in ("y ~ bs(x, df=4)", "y ~ bs(x, df=5)", "y ~ bs(z, df=6)"):
+        same(rb.fit(formula, frame, client=client).confint(), rb.fit(formula, TABLE).confint(), rtol=1e-7)

@@ -116,8 +116,11 @@ class Batch:
 class Reader(Protocol):
     """One partition of a table. It is small when pickled, and a worker can read it alone."""
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
-        """Yield the named columns. Those in `labels` keep their spelling and every digit. `new` rows hold no totals."""
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
+        """Yield the named columns. Those in `labels` keep their spelling and every digit.
+
+        In text and sheets, a row that totals the columns in `summed` is left out. Every pass gives the same ones.
+        """
 
 
 @dataclass(frozen=True)

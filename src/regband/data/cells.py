@@ -1,7 +1,7 @@
 """Columns of Python objects. A value that has a type keeps it, even among text."""
 
 import numbers
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from regband.data.batch import Mixed
-from regband.data.dates import zone_name
 
 
 def from_objects(cells: list[Any]) -> pl.Series | Mixed:
@@ -25,7 +24,9 @@ def from_objects(cells: list[Any]) -> pl.Series | Mixed:
     if all(issubclass(kind, numbers.Integral) for kind in kinds) and all(abs(cell or 0) < 2**63 for cell in cells):
         return pl.Series([None if cell is None else int(cell) for cell in cells])
     if all(issubclass(kind, numbers.Real | Decimal) for kind in kinds):
-        if not any(isinstance(cell, numbers.Integral | Decimal) and abs(cell) > 2**53 for cell in cells):  # no id
+        if not any(
+            isinstance(cell, numbers.Integral | Decimal) and abs(float(cell)) >= 2**53 for cell in cells
+        ):  # no id
             return pl.Series([None if cell is None else float(cell) for cell in cells])
     elif all(issubclass(kind, timedelta) for kind in kinds):
         return pl.Series(cells, dtype=pl.Duration("us"))
@@ -45,6 +46,13 @@ def _number(cell: Any) -> float:
     if isinstance(cell, timedelta):
         return cell / timedelta(days=1)
     return float(cell) if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool) else np.nan
+
+
+def zone_name(zone: tzinfo) -> str:
+    """The IANA name, in which Etc/GMT-2 is two hours ahead. A zone that has none counts as UTC."""
+    hours = (zone.utcoffset(None) or timedelta()) / timedelta(hours=1)
+    fixed = f"Etc/GMT{-hours:+.0f}" if hours and hours.is_integer() and -12 <= hours <= 14 else "UTC"
+    return getattr(zone, "key", None) or getattr(zone, "zone", None) or fixed
 
 
 def _moments(cells: list[Any]) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Text files as UTF-8 bytes: in blocks of whole lines, and in chunks of whole rows that are quoted as Polars expects."""
+"""Text files as UTF-8: in blocks of whole lines, and in chunks of whole rows that are quoted as Polars expects."""
 
 import codecs
 import io
@@ -9,11 +9,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from regband.arrays import Array
+from regband.data.layout import COMMENT
 from regband.data.stored import Stored
 from regband.errors import RegbandError
 
 CHUNK = 2**24  # characters read at a time
-COMMENT = "\x01"  # stands for a comment, in the cell after the last column
 _SAMPLE = 2**20
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = [*(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 932, 949)), "gb18030", "big5"]
@@ -30,13 +31,11 @@ class Text:
     def open(cls, stored: Stored, encoding: str | None) -> "Text":
         with stored.open() as stream:
             sample = stream.read(_SAMPLE)
-        guess = encoding or "ascii"
+        guess: str | None = encoding or "ascii"
         if not encoding and (not sample.isascii() or b"\0" in sample):  # a plain file does not pay for the import
             import chardet
 
-            guess = (
-                chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=_UNICODE + _CODE_PAGES)["encoding"] or ""
-            )
+            guess = chardet.detect(sample, max_bytes=_SAMPLE, include_encodings=_UNICODE + _CODE_PAGES)["encoding"]
         if not guess:
             raise RegbandError(f"{stored.name} is not text, Excel, Parquet or Arrow. Save the table as one of these.")
         name = codecs.lookup(guess).name
@@ -58,10 +57,8 @@ class Text:
                 for _ in range(skip):
                     text.readline()
                 while block := text.read(size or CHUNK):
-                    parts = [part if as_stored else part.encode() for part in (block, text.readline())]
-                    block = b"".join([b"\n", *parts, b"" if parts[1].endswith(b"\n") else b"\n"])
-                    del parts
-                    yield block
+                    block, end = (part if as_stored else part.encode() for part in (block, text.readline()))
+                    yield (block := b"".join([b"\n", block, end, b"\n" * (not end.endswith(b"\n"))]))
             except UnicodeError as error:
                 raise self.undecodable() from error
 
@@ -70,6 +67,17 @@ class Text:
             f"{self.stored.name} is not {self.encoding.removesuffix('-sig')} text throughout. Name its "
             "encoding, as in --encoding cp1252 (in Python, rb.File(path, encoding=...))."
         )
+
+
+def unix(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _find(text: bytes) -> tuple[Array, Array]:
+    """The positions of line ends and of quotation marks. Small pieces stay in the cache."""
+    codes = np.frombuffer(text, np.uint8)
+    low = np.concatenate([np.flatnonzero(codes[i : i + 2**18] <= 34) + i for i in range(0, len(text), 2**18)])
+    return low[(found := codes[low]) == 10], low[found == 34]
 
 
 @dataclass(frozen=True)
@@ -82,31 +90,33 @@ class Dialect:
         """Cut the blocks, which follow this line, at the ends of rows. Blank lines at the very end are no rows."""
         rest = b""
         for block in blocks:
-            text = self._regular(b"\n" + rest + block[1:] if rest else block, line)
-            end = len(text)
-            if b'"' in text:
-                characters = np.frombuffer(text, np.uint8)
-                breaks = np.flatnonzero(characters == 10)
-                quoted = np.searchsorted(np.flatnonzero(characters == 34), breaks) % 2 == 1
-                for i in np.flatnonzero(quoted[:-1]):
-                    self._refuse_swallowed(text, breaks[i - 1 : i + 2], line + int(i))
-                end = int(breaks[~quoted][-1]) + 1
+            text = b"\n" + rest + block[1:] if rest else block
+            breaks, marks = _find(text)
+            if not self._is_regular(text, marks):
+                breaks, marks = _find(text := self._mended(unix(text), line))
+            quoted = np.searchsorted(marks, breaks) % 2 == 1
+            for i in np.flatnonzero(quoted[:-1]):
+                self._refuse_swallowed(text, breaks[i - 1 : i + 2], line + int(i))
+            end = int(breaks[~quoted][-1]) + 1
             while end > 1 and text[end - 1 : end].isspace():
                 end -= 1
             end = text.index(b"\n", end - 1) + 1
             rest = text[end:]
             if end > 1:
                 yield text[:end]
-            line += int(np.count_nonzero(np.frombuffer(text, np.uint8, end) == 10)) - 1
+            line += int(np.searchsorted(breaks, end)) - 1
         if rest.strip():
             raise self._unclosed(line + 1)
 
-    def _regular(self, text: bytes, line: int) -> bytes:
+    def _is_regular(self, text: bytes, marks: Array) -> bool:
+        """There is no comment, no run of separating spaces, and quotation marks open and close cells by turns."""
+        odd = [b"\n# ", b"\n```", *[b"  ", b"\n ", b" \n", b" \r", b"\t"] * (self.separator == b" ")]
+        beside = np.frombuffer(text, np.uint8)[np.r_[marks[::2] - 1, marks[1::2] + 1]].tobytes()
+        stray = beside.translate(None, b'"\r\n' + self.separator)
+        return not stray and not any(each.strip(b"\n")[:1] in text and each in text for each in odd)
+
+    def _mended(self, text: bytes, line: int) -> bytes:
         """A quotation mark opens a cell only at its start. Elsewhere it is text, as in 5" pipe, so it gets quoted."""
-        marks = [b"\n# ", b"\n```", *[b"  ", b"\n ", b" \n", b" \r", b"\t"] * (self.separator == b" ")]
-        if not any(mark.strip(b"\n")[:1] in text and mark in text for mark in marks) and self._paired(text):
-            return text
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
         def mended(match: re.Match[bytes]) -> bytes:
             cell = match[match.lastgroup or 0]
@@ -114,10 +124,9 @@ class Dialect:
                 raise self._unclosed(line + text.count(b"\n", 0, match.start()))
             if match.lastgroup in ("bare", "escaped"):
                 return b'"' + cell.replace(b'\\"', b'"').replace(b'"', b'""') + b'"'
-            return {"comment": self.separator * self.width + COMMENT.encode(), "gap": b" ", "edge": b""}.get(
-                match.lastgroup or "", cell
-            )
+            return others.get(match.lastgroup or "", cell)
 
+        others = {"comment": self.separator * self.width + COMMENT.encode(), "gap": b" ", "edge": b""}
         cells = rb"""(?<=\n)(?P<comment>(?:\#\ |```).*)|(?<=[@\n])(?:
             ~"(?P<escaped>[^"\n]*(?:\\"[^"\n]*)+)"~|~(?P<quoted>"(?:[^"]++|"")*+(?:"|\Z))~|(?P<bare>[^@\n"]*+"[^@\n]*)
             )(?=[@\n]|\Z)"""
@@ -126,16 +135,7 @@ class Dialect:
         ends, padding = (rb"\ \t", b"") if self.separator == b" " else (b"\\x%02x" % self.separator[0], rb"\ *")
         return re.sub(cells.replace(b"~", padding).replace(b"@", ends), mended, text, flags=re.VERBOSE)
 
-    def _paired(self, text: bytes) -> bool:
-        """Whether quotation marks open and close cells by turns."""
-        if b'"' not in text:
-            return True
-        characters = np.frombuffer(text, np.uint8)
-        marks, edge = np.flatnonzero(characters == 34), np.zeros(256, bool)
-        edge[list(b'"\r\n' + self.separator)] = True
-        return bool(edge[characters[marks[::2] - 1]].all() and edge[characters[marks[1::2] + 1]].all())
-
-    def _refuse_swallowed(self, text: bytes, breaks: Any, line: int) -> None:
+    def _refuse_swallowed(self, text: bytes, breaks: Array, line: int) -> None:
         """Two lines that a quoted cell joins are rows if both have all their cells, and values in the same column."""
         above, below = (text[start + 1 : end].split(self.separator) for start, end in (breaks[:2], breaks[1:]))
         if len(below) >= self.width and any(_VALUE.fullmatch(a) and _VALUE.fullmatch(b) for a, b in zip(above, below)):

@@ -88,7 +88,7 @@ class ColumnarReader:
     levels: Mapping[str, list[str]]  # of the columns that are categories, in their order where that is known
     ranges: Sequence[Mapping[str, Any]]
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         self.stored.verify()
         spelt = {name: self.columns[i] for name, i in locate(names, self.columns, self.stored.name).items()}
         wanted = list(dict.fromkeys(spelt.values()))

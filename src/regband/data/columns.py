@@ -36,7 +36,7 @@ def describe(file: File) -> list[Described]:
 
 def _columns(table: Table, options: Reading) -> Iterator[tuple[str, str, str]]:
     names = [name for name in table.columns if name and table.columns.count(name) == 1]
-    raw, text = (next(table.readers[0].read(names, labels, False), None) for labels in ((), names))
+    raw, text = (next(table.readers[0].read(names, labels, ()), None) for labels in ((), names))
     for name in filter(None, table.columns):
         if name not in names:
             yield name, "unusable: its name repeats", ""

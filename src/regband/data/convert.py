@@ -1,7 +1,7 @@
 """Turn a reader's columns into float64 values and labels, under frozen readings."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from unicodedata import normalize
 
@@ -103,8 +103,8 @@ def _parsed(use: Use, column: pl.Series, reading: Reading, place: Place) -> pl.S
         odd = (cells.str.extract(f"({UNIT})").fill_null("") != reading.unit) & (parsed != 0)
         if len(rows := (odd & ~parsed.is_in(_codes(reading))).arg_true()):
             raise RegbandError(
-                f"Column {quote(use.name)} holds {f'numbers in {reading.unit}' if reading.unit else 'bare numbers'}, but "
-                f"{place.name(rows[0])} has {quote(cells[rows[0]])}. Convert the cells to one unit, and write it in all or none."
+                f"Column {quote(use.name)} holds {in_unit(reading.unit)}, but {place.name(rows[0])} has "
+                f"{quote(cells[rows[0]])}. Convert the cells to one unit, and write it in all of them or in none."
             )
     if len(stray := (parsed.is_null() & cells.is_not_null()).arg_true()):
         headers = [row for row, cell in zip(stray[:100], cells[stray[:100]]) if fold(cell) == fold(use.name)]
@@ -115,6 +115,10 @@ def _parsed(use: Use, column: pl.Series, reading: Reading, place: Place) -> pl.S
             )
         raise _stray(use, cells[stray[:1]], reading, place.name(stray[0]))
     return parsed
+
+
+def in_unit(unit: str) -> str:
+    return f"numbers in {unit}" if unit else "bare numbers"
 
 
 def _stray(use: Use, cell: pl.Series, reading: Reading, row: str) -> RegbandError:
@@ -164,7 +168,7 @@ def _labels(use: Use, column: Column, reading: Reading) -> Labels:
     absent = reading.spellings
     labels = [None if absent and text.strip().lower() in absent else _TRUTH.get(text, text) for text in labels]
     if codes:
-        values = column.numbers or [as_number(text or "") for text in labels]
+        values: Sequence[float | None] = column.numbers or [as_number(text or "") for text in labels]
         labels = [None if value in codes else text for text, value in zip(labels, values)]
     return column if labels == column.labels else column.respelt(labels)
 

@@ -1,7 +1,7 @@
 """Dates as people write them, counted in days since 1970-01-01."""
 
 import re
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -39,13 +39,6 @@ def to_days(moments: pl.Series) -> pl.Series:
     if moments.dtype == pl.Date:
         return moments.cast(pl.Float64)
     return moments.dt.timestamp("us") / 86_400e6
-
-
-def zone_name(zone: tzinfo) -> str:
-    """The IANA name, in which Etc/GMT-2 is two hours ahead. A zone that has none counts as UTC."""
-    hours = (zone.utcoffset(None) or timedelta()) / timedelta(hours=1)
-    fixed = f"Etc/GMT{-hours:+.0f}" if hours and hours.is_integer() and -12 <= hours <= 14 else "UTC"
-    return getattr(zone, "key", None) or getattr(zone, "zone", None) or fixed
 
 
 def date_text(days: float) -> str:

@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from regband.data.batch import Raw, Table
 from regband.data.cells import from_objects
 from regband.data.frames import unreadable
-from regband.data.layout import HEAD_ROWS, Header, Layout, best_header, blank, fold, has_units, locate
+from regband.data.layout import HEAD_ROWS, Header, Layout, best_header, fold, locate, units_row
 from regband.data.options import File
 from regband.data.stored import Stored
 from regband.errors import RegbandError, choose, listing, quote
@@ -24,7 +24,7 @@ def read_sheets(stored: Stored, wanted: str | None, names: Collection[str] = ())
     """The sheets that have cells. Hidden and unreadable ones count only if no other holds the names."""
     try:
         with stored.open() as stream:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()), load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
     except CalamineError as error:
         raise unreadable(f"{stored.name} as a workbook", error) from error
     sheets, failure = dict[str, Cells](), None
@@ -34,11 +34,12 @@ def read_sheets(stored: Stored, wanted: str | None, names: Collection[str] = ())
             shown = each.visible == SheetVisibleEnum.Visible
             if each.typ == SheetTypeEnum.WorkSheet and shown == visible and only in (None, each.name):
                 try:
-                    sheets[each.name] = book.get_sheet_by_name(each.name).to_python(skip_empty_area=False)
+                    sheet = book.get_sheet_by_name(each.name, load_merged_cells=False)
+                    sheets[each.name] = sheet.to_python(skip_empty_area=False)
                 except CalamineError as error:
                     failure = unreadable(f"the sheet {quote(each.name)} of {stored.name}", error)
         sheets = {name: cells for name, cells in sheets.items() if cells}
-        if any(_holds(_header(cells, names)) for cells in sheets.values()):
+        if any(_holds(_header(cells, names), names) for cells in sheets.values()):
             return sheets
     if failure or not sheets:
         raise failure or RegbandError(f"{f'The sheet {quote(only)} of ' if only else ''}{stored.name} is empty.")
@@ -48,12 +49,12 @@ def read_sheets(stored: Stored, wanted: str | None, names: Collection[str] = ())
 def open_excel(stored: Stored, options: File, names: Collection[str]) -> Table:
     sheets = read_sheets(stored, options.sheet, names)
     headers = {sheet: _header(cells, names) for sheet, cells in sheets.items()}
-    if len(complete := [sheet for sheet, header in headers.items() if _holds(header)]) > 1:
+    if len(complete := [sheet for sheet, header in headers.items() if _holds(header, names)]) > 1:
         raise RegbandError(
             f"The sheets {listing(map(quote, complete))} of {stored.name} all hold the formula's columns. "
             "Choose one with --sheet, or for new rows --new-sheet (in Python, rb.File(path, sheet=...))."
         )
-    sheet = max(headers, key=lambda sheet: headers[sheet].score())
+    sheet = max(headers, key=lambda sheet: headers[sheet].score(names))
     header, cells = headers[sheet], sheets[sheet][headers[sheet].end :]
     notes = header.notes(stored.name)
     if len(sheets) > 1:
@@ -61,9 +62,7 @@ def open_excel(stored: Stored, options: File, names: Collection[str]) -> Table:
     columns = [[_value(row[i]) for row in cells] for i in range(len(header.columns))]
     text = {str(i): [None if cell is None else str(cell) for cell in column] for i, column in enumerate(columns)}
     grid = pl.DataFrame(text, dict.fromkeys(text, pl.String)).with_columns(rest=pl.lit(None, pl.String))
-    top = grid.head(HEAD_ROWS)
-    units = has_units(top.filter(~blank(top)), [str(i) for i, name in enumerate(header.columns) if header.holds(name)])
-    layout = Layout(stored.name, header.columns, header.end + 1, options.footer, units)
+    layout = Layout(stored.name, header.columns, header.end + 1, options.footer, units_row(grid[:HEAD_ROWS]) > 0)
     return Table(header.columns, [SheetReader(layout, grid, columns)], len(cells), False, resident=True, notes=notes)
 
 
@@ -77,12 +76,11 @@ def _value(cell: Any) -> Any:
 
 def _header(cells: Cells, names: Collection[str]) -> Header:
     rows = [["" if cell == "" else " ".join(str(_value(cell)).split()) for cell in row] for row in cells[:HEAD_ROWS]]
-    folded = set(map(fold, names))
-    return best_header([Header(i, i + 1, row, [], folded)] for i, row in enumerate(rows))
+    return best_header(([Header(i, i + 1, row)] for i, row in enumerate(rows)), names)
 
 
-def _holds(header: Header) -> bool:
-    return header.score()[0] == len(header.names)
+def _holds(header: Header, names: Collection[str]) -> bool:
+    return {*map(fold, names)} <= {*map(fold, header.columns)}
 
 
 @dataclass(frozen=True)
@@ -91,10 +89,12 @@ class SheetReader:
     grid: pl.DataFrame
     cells: Sequence[list[Any]]  # by column
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         used = locate(names, self.layout.columns, self.layout.origin)
         positions = {name: str(i) for name, i in used.items()}
-        for raw in self.layout.rows([(self.grid, True)], lambda: [self.grid], positions, new):
+        for raw in self.layout.rows(
+            [(self.grid, True)] if len(self.grid) else [], lambda: [self.grid], positions, summed
+        ):
             rows = (raw.place.positions() - self.layout.first).tolist()
             columns = {name: from_objects([self.cells[i][row] for row in rows]) for name, i in used.items()}
             yield replace(raw, columns=columns)

@@ -54,30 +54,20 @@ def expand(pattern: str | Path) -> list[Path]:
 def open_files(options: File, names: Collection[str]) -> list[Table]:
     """A table for each file that has rows, or else for the first. The first carries the notes and paths of all."""
     files = _stored(options)
-    opened = {
-        file.name: replace(_open(file, options, names), origin=file.name)
-        for file in files
-        if len(files) == 1 or not _is_blank(file)
-    }
-    tables = [table for table in opened.values() if table.rows] or [*opened.values(), None][:1]
-    first = tables[0] or _open(files[0], options, names)
-    notes = [note for table in tables[:3] if table for note in table.notes]
-    if more := sum(bool(table and table.notes) for table in tables[3:]):
-        notes.append(f"{counted(more, 'more file')} had such notes.")
-    if len(files) > 1 and (empty := [file.name for file in files if not getattr(opened.get(file.name), "rows", 0)]):
-        notes.append(f"There are no rows in {listing(empty, 3)}.")
+    filled = [file for file in files if not _is_blank(file)] or files[:1]
+    tables = [replace(_open(file, options, names), origin=file.name) for file in filled]
+    first, *more = tables = [table for table in tables if table.rows] or tables[:1]
+    notes = [note for table in tables[:3] for note in table.notes]
+    if others := sum(bool(table.notes) for table in tables[3:]):
+        notes.append(f"{counted(others, 'more file')} had such notes.")
+    if empty := {file.name for file in files} - {table.origin for table in tables}:
+        notes.append(f"There are no rows in {listing(sorted(empty), 3)}.")
     paths = [file.content for file in files if isinstance(file.content, Path)]
     # A folder such as seed=1 that all the files share is no variable.
-    shared = [
-        part.partition("=")[0]
-        for part in Path(os.path.commonpath([p.parent for p in paths] or ["."])).parts
-        if "=" in part
-    ]
+    folders = set.intersection(*(set(path.parent.parts) for path in paths or [Path()]))
+    shared = [folder.partition("=")[0] for folder in folders if "=" in folder]
     inputs = ("-",) if str(options.path) == "-" else tuple(map(str, paths))
-    return [
-        replace(first, notes=tuple(notes), paths=inputs, hidden=[*first.hidden, *shared]),
-        *filter(None, tables[1:]),
-    ]
+    return [replace(first, notes=tuple(notes), paths=inputs, hidden=[*first.hidden, *shared]), *more]
 
 
 def sheets(options: File) -> Iterator[tuple[str | None, Table]]:

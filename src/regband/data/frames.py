@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from regband.data.batch import Column, Place, Raw, Table
-from regband.data.cells import from_objects
-from regband.data.dates import zone_name
+from regband.data.cells import from_objects, zone_name
 from regband.data.forks import require_threads
 from regband.data.labels import Labels, factorise, from_cells
 from regband.errors import RegbandError, listing, quote
@@ -81,11 +80,10 @@ def arrow_levels(table: Any) -> dict[str, list[str]]:
     }
 
 
-def in_order(column: pl.Series, levels: Sequence[str]) -> Labels:
+def in_order(column: pl.Series, levels: Sequence[str]) -> pl.Series:
     """The column as a category that has these levels first."""
     found = factorise(column)
-    merged = from_cells([*levels, *found.labels, None])
-    return Labels(merged.codes[len(levels) :].take(found.codes), merged.labels, ordered=True)
+    return found.text().cast(pl.Enum(list(dict.fromkeys([*levels, *found.labels]))))
 
 
 def _is_single(column: object) -> bool:
@@ -98,18 +96,15 @@ class ColumnsReader:
 
     columns: Mapping[str, Any]
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         lengths = {
             name: len(self.columns[name]) for name in names or self.columns if not _is_single(self.columns[name])
         }
         if len(set(lengths.values())) > 1:
             sizes = listing(f"{quote(name)} has {length:,}" for name, length in lengths.items())
             raise RegbandError(f"The columns differ in length: {sizes}. Give one value for each row.")
-        if (
-            "pandas" in sys.modules
-            and len(indexes := [c.index for c in map(self.columns.get, lengths) if hasattr(c, "iloc")]) > 1
-        ):
-            _require_same_rows(indexes)
+        if "pandas" in sys.modules and (series := sys.modules["pandas"].Series) in map(type, self.columns.values()):
+            _require_same_rows([self.columns[name].index for name in lengths if type(self.columns[name]) is series])
         count = next(iter(lengths.values()), 1)
         columns = {name: self.columns[name] if name in lengths else [self.columns[name]] * count for name in names}
         yield Raw(
@@ -118,7 +113,7 @@ class ColumnsReader:
 
 
 def _require_same_rows(indexes: list[Any]) -> None:
-    if not all(map(indexes[0].equals, indexes[1:])):
+    if indexes and not all(map(indexes[0].equals, indexes[1:])):
         raise RegbandError(
             "The columns are pandas Series that differ in their index. Pass pd.DataFrame(columns) to match rows by "
             "the index, or give each as series.to_numpy() to match them by position."
@@ -131,7 +126,7 @@ class PandasReader:
     keys: list[Any]  # of its columns
     origin: str = ""
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         frame, keys = self.frame, dict(zip(map(str, self.keys), self.keys))
         columns = {
             name: pandas_column(frame[keys[name]] if name in keys else self._level(name), name in labels)
@@ -151,16 +146,16 @@ class DaskReader:
     partition: Any
     origin: str
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         frame = self.partition if is_pandas(self.partition) else self.partition.compute()
-        return PandasReader(frame, frame.columns.tolist(), self.origin).read(names, labels, new)
+        return PandasReader(frame, frame.columns.tolist(), self.origin).read(names, labels, summed)
 
 
 @dataclass(frozen=True)
 class LazyReader:
     frame: pl.LazyFrame
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         start = 0
         try:
             query = self.frame.select(pl.selectors.by_name(names) if names else pl.first())
@@ -178,7 +173,7 @@ def unreadable(name: str, error: BaseException) -> RegbandError:
 
 
 def _column(name: str, column: Any, as_label: bool) -> Column:
-    if isinstance(column, pl.Series | Labels):
+    if isinstance(column, pl.Series):
         return column
     if is_pandas(column, "Series"):
         return pandas_column(column, as_label)
@@ -218,7 +213,9 @@ def pandas_column(series: Any, as_label: bool) -> Column:
         return pl.Series(series.to_numpy("datetime64[us]")).cast(pl.Datetime("us", zone))
     if dtype.name.startswith("period"):
         starts = pl.Series(series.dt.start_time.to_numpy("datetime64[us]"))
-        return starts.cast(pl.Date) if dtype.freq.name[0] in "YAQMWBD" else starts
+        return (
+            starts.cast(pl.Date) if dtype.name.removeprefix("period[").lstrip("0123456789")[0] in "YAQMWBD" else starts
+        )
     if dtype.name == "category":
         codes, categories = series.cat.codes.to_numpy(), series.cat.categories.tolist()
         return Labels(codes.copy(), from_cells(categories).labels, ordered=True)

@@ -1,14 +1,12 @@
-"""Numbers as people write them: with a decimal point or comma, thousands separators, a unit, or brackets for a minus."""
+"""Numbers as people write them: a decimal point or comma, thousands separators, a unit, or brackets for a minus."""
 
 import polars as pl
 
-_GROUPED = r"(?:[1-9]\d{{0,2}}(?:(?:{mark}\d{{3}})+|(?:[\s'’]\d{{3}})+|(?:{mark}\d\d)+{mark}\d{{3}})|\d+)"
+_GROUPED = r"(?:[1-9]\d{0,2}(?:(?:<other>\d{3})+|(?:[\s'’]\d{3})+|(?:<other>\d\d)+<other>\d{3})|\d+)"
 UNIT = r"(?:[A-Z]{0,2}\p{Sc}|%)"
-SPELLINGS = {
-    decimal: rf"^(?:(?:[-+−]?{UNIT}\s*)?[-+−]?{digits}(?:\s*{UNIT})?|(?:{UNIT}\s*)?\((?:{UNIT}\s*)?{digits}\s*{UNIT}?\)%?)$"
-    for decimal, other in (".,", ",.")
-    for digits in [rf"(?:{_GROUPED.format(mark=f'[{other}]')}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"]
-}
+_DIGITS = rf"(?:{_GROUPED}(?:<mark>\d*)?|<mark>\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = rf"^(?:(?:[-+−]?{UNIT}\s*)?[-+−]?{_DIGITS}(?:\s*{UNIT})?|{UNIT}?\s*\({UNIT}?\s*{_DIGITS}\s*{UNIT}?\)%?)$"
+SPELLINGS = {a: _NUMBER.replace("<mark>", f"[{a}]").replace("<other>", f"[{b}]") for a, b in (".,", ",.")}
 
 # A quantity with its unit is no number that can be fitted, but it is no category either.
 _AMOUNT = r"[-+]?\d[\d.,' ]*"
@@ -17,8 +15,9 @@ MEASURE = rf"^(?:{_AMOUNT}\s*[\p{{L}}°][\p{{L}}/.²³23]{{0,7}}|(?:[A-Z]{{3}} |
 
 def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Read stripped text under one decimal mark, with 5% as 0.05. A cell that is not such a number becomes null."""
-    plain = cells.cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count() and (decimal == "." or not cells.str.contains(".", literal=True).any()):
+    swapped = decimal == "," and cells.dtype == pl.String
+    plain = (cells.str.replace_many({",": ".", ".": ","}) if swapped else cells).cast(pl.Float64, strict=False)
+    if plain.null_count() == cells.null_count():
         return plain
     text = pl.first()
     digits = text.str.replace_all(rf"{UNIT}|[\s'’)]|[{'.' if decimal == ',' else ','}]", "")

@@ -19,10 +19,9 @@ from regband.errors import RegbandError, listing, quote
 _ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#nv", "#wert!")
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "<na>", "\\n", *_ERRORS)
 _NO_NUMBER = (*_NO_VALUE, "none", "nil", "missing", "nat", "n.a.", "-", "--", "\u2013", "\u2014", ".", "..")
-_DOUBTFUL = re.compile(
-    rf"(?i)\s*(?:[\W\d]|inf|[^\x00-\x7f]\d|[a-z]{{1,3}}[^\w-]+\d|{DATE_SHAPE})"
-)  # not plainly a word
-_SEEN = limits.COLUMNS + 50  # the first distinct cells decide a column's kind; a category cannot have more
+_DOUBTFUL = re.compile(rf"(?i)\s*(?:[\W\d]|inf|[^ -~]\d|[a-z]{{1,3}}[^\w-]+\d|{DATE_SHAPE})")  # not plainly a word
+SEEN = limits.COLUMNS + 50  # the first distinct cells decide a column's kind; a category cannot have so many
+_COMMAS = ("commas between thousands", "a decimal comma")
 _FEW = 20  # text with no more distinct values than this can be a code, such as "1", "2" or "10mg"
 
 
@@ -48,11 +47,10 @@ class Reading:
     def present(self, cells: pl.Series) -> pl.Series:
         """The cells stripped, and null where they spell a missing value."""
         text = pl.first().str.strip_chars()
-        kept = pl.when(~text.str.to_lowercase().is_in(list(self.spellings))).then(text)
-        return cells.to_frame().select(kept).to_series()
+        return cells.to_frame().select(pl.when(~text.str.to_lowercase().is_in([*self.spellings])).then(text))[:, 0]
 
 
-CATEGORY = Reading("category", stored="category")
+NUMBER, INTEGER, CATEGORY = Reading(), Reading(stored="integer"), Reading("category", stored="category")
 
 
 def native(dtype: pl.DataType) -> Reading | None:
@@ -79,7 +77,7 @@ class Evidence:
     firsts: Mapping[str, Cell] = field(default_factory=dict)  # the first cell of each telling shape, in their order
 
     def __add__(self, other: "Evidence") -> "Evidence":
-        cells = tuple(islice(dict.fromkeys(self.cells + other.cells), _SEEN))
+        cells = tuple(islice(dict.fromkeys(self.cells + other.cells), SEEN))
         firsts = {**self.firsts, **other.firsts, **self.firsts}
         return Evidence(self.native or other.native, cells, self.rows + other.rows, firsts)
 
@@ -95,38 +93,34 @@ def examine(column: Column, place: Place) -> Evidence:
     if isinstance(column, Labels):
         if column.ordered:
             return Evidence(CATEGORY)
-        if len(column.labels) <= _SEEN and not any(map(_DOUBTFUL.match, column.labels)):
-            return Evidence(None, tuple(column.labels), int((column.codes >= 0).sum()))
+        if len(column.labels) <= SEEN and not any(map(_DOUBTFUL.match, column.labels)):
+            return Evidence(None, tuple(column.labels), len(column.codes))
         column = column.text()
     if not isinstance(column, pl.Series | Mixed):
-        return Evidence(Reading(stored="float" if column.dtype.kind == "f" else "integer"))
+        return Evidence(NUMBER if column.dtype.kind == "f" else INTEGER)
     spelt, text = (column.spelt, column.text()) if isinstance(column, Mixed) else (column, column)
     if text.dtype != pl.String:
         return Evidence(native(text.dtype) if text.count() else None)
     require_threads()
-    cells = spelt[: 4 * _SEEN].unique(maintain_order=True).drop_nulls()
-    cells = spelt.unique(maintain_order=True).drop_nulls() if len(cells) < _SEEN and len(spelt) > 4 * _SEEN else cells
-    searched = text if len(cells) >= _SEEN or text is not spelt else cells
-    found = searched.str.strip_chars().to_frame().select(**_shapes()).row(0, named=True)
-    firsts = {
-        shape: Cell(searched[i].strip(), place.name(text.index_of(searched[i]) or 0))
-        for i, shape in sorted((i, shape) for shape, i in found.items() if i is not None)
-    }
-    return Evidence(None, tuple(cells[:_SEEN]), spelt.count(), firsts)
+    cells = spelt[: 4 * SEEN].drop_nulls().unique(maintain_order=True)
+    cells = spelt.drop_nulls().unique(maintain_order=True) if len(cells) < SEEN else cells
+    firsts = _firsts(text[: 4 * SEEN], place)
+    if len(text) > 4 * SEEN and not firsts.keys() & {".", ",", *ORDERS}:
+        firsts = _firsts(text, place)
+    return Evidence(None, tuple(cells[:SEEN]), len(spelt), firsts)
 
 
-def _shapes() -> dict[str, pl.Expr]:
+def _firsts(text: pl.Series, place: Place) -> dict[str, Cell]:
     """The first cell that settles a decimal mark or an order of dates, that leaves one open, or that has a unit."""
-    has = pl.first().str.contains
-    point, comma = (has(SPELLINGS[mark]) for mark in ".,")
-    one, two = (pl.first().str.extract(r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]\d\d", i).cast(pl.Int8) for i in (1, 2))
+    cells = text.unique(maintain_order=True)
+    has = (stripped := cells.str.strip_chars()).str.contains
+    point, comma = has(SPELLINGS["."]), has(SPELLINGS[","])
+    one, two = stripped.str.extract_groups(r"^([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2}").struct.unnest().cast(pl.Int8)
     shapes = {".": point & ~comma, ",": comma & ~point, "unit": (point | comma) & has(UNIT)}
     shapes |= {f"open {mark}": point & comma & has(mark, literal=True) for mark in ".,"}
     shapes |= {ORDERS[0]: one > 12, ORDERS[1]: two > 12, "open date": (one != two) & (one <= 12) & (two <= 12)}
-    shapes |= {
-        f"'{year}": has(rf"^(?:\d\d?[-/.]\d\d?[-/.]|(?:\d\d?[-/ ]?)?\pL{{3,9}}[-/ ]){year}(?:$| )") for year in (68, 69)
-    }
-    return {shape: test.arg_true().first() for shape, test in shapes.items()}
+    found = sorted((test.arg_true()[0], shape) for shape, test in shapes.items() if test.any())
+    return {shape: Cell(stripped[i], place.name(text.index_of(cells[i]) or 0)) for i, shape in found}
 
 
 def kind_of(use: Use, found: Evidence, options: Reading) -> Reading:
@@ -134,11 +128,11 @@ def kind_of(use: Use, found: Evidence, options: Reading) -> Reading:
     if use.role in ("label", "text"):
         return CATEGORY
     if found.native:
-        return Reading() if found.native is CATEGORY and use.role == "number" else found.native
+        return NUMBER if found.native == CATEGORY and use.role == "number" else found.native
     absent = options.spellings
     words = [cell for cell in map(str.strip, found.cells) if cell.lower() not in absent]
     if not any(map(_DOUBTFUL.match, words)):
-        return CATEGORY if words and use.role == "either" else Reading()
+        return CATEGORY if words and use.role == "either" else NUMBER
     has = pl.Series(words).str.contains
     numbers, count = int((has(SPELLINGS["."]) | has(SPELLINGS[","])).sum()), len(words)
     if (dates := int(has(f"(?i)^{DATE_SHAPE}").sum())) > numbers and 2 * dates >= count:
@@ -149,7 +143,7 @@ def kind_of(use: Use, found: Evidence, options: Reading) -> Reading:
         return CATEGORY  # a few repeated whole numbers that the user stored as text, or labels such as (1)
     measures *= count > _FEW or (fractions and numbers + measures == count)
     number = use.role == "number" or 2 * (numbers + measures) > count
-    return Reading(stored="float" if fractions else "integer") if number else CATEGORY
+    return (NUMBER if fractions else INTEGER) if number else CATEGORY
 
 
 def decide(
@@ -163,17 +157,16 @@ def decide(
         found, name = evidence[use], quote(use.name)
         reading = replace(before, missing=options.missing or before.missing, typed=table.typed)
         if reading.kind == "number":
-            shared = table.decimal if found.native else next(iter(marks)) if len(marks) == 1 else None
-            mark = options.decimal or found.first(".", ",") or shared
-            cell = found.firsts.get("open ,") or found.firsts.get("open .")
-            if not mark and (found.native or (cell and "." in cell.text and table.separator in ",")):
-                mark = None if found.native else "."  # only files with other separators write 1.234 for a thousand
-            elif not (mark := mark or before.decimal) and cell and ("," in cell.text or table.separator == ";"):
+            cell, unit = found.firsts.get("open ,") or found.firsts.get("open ."), found.unit
+            mark = options.decimal or found.first(".", ",") or (next(iter(marks)) if len(marks) == 1 else None)
+            if cell and not mark and "." in cell.text and table.separator in (",", ""):
+                mark = "."  # only files with other separators write 1.234 for a thousand
+            mark = table.decimal if found.native and not found.cells else mark or before.decimal
+            if cell and not mark and ("," in cell.text or table.separator == ";"):
                 raise ambiguous_number(use.name, cell)
-            reading = replace(reading, decimal=mark, unit=(unit := found.unit))
+            reading = replace(reading, decimal=mark, unit=unit)
             if not options.decimal and (found.first(",", "open ,") or (cell and mark == ",")):
-                how = "a decimal comma" if mark == "," else "commas between thousands"
-                notes.append(f"Numbers in {name} were read with {how}.")
+                notes.append(f"Numbers in {name} were read with {_COMMAS[mark == ',']}.")
             if unit and not known:
                 notes.append(f"In {name}, 5% counts as 0.05." if unit == "%" else f"Numbers in {name} are in {unit}.")
         elif reading.kind == "date":
@@ -183,9 +176,7 @@ def decide(
                 notes.append(f"Dates in {name} were read {reading.dates}.")
         if table.typed and found.cells and use.role in ("number", "either") and not known:
             if reading.kind != "category":
-                notes.append(
-                    f"{name} holds text, which was read as {reading.kind}s. Write C({use.name}) for categories."
-                )
+                notes.append(f"{name} holds text, read as {reading.kind}s. Write C({use.name}) for categories.")
             elif all(map(str.isdigit, found.cells)):
                 notes.append(f"{name} holds numbers stored as text, which were read as categories.")
         absent = reading.spellings - {"", *["na", "nan"] * (reading.kind != "category")}
@@ -205,13 +196,12 @@ def _order(name: str, found: Evidence, order: str | None) -> str | None:
             "date settles it. Pass --dates day-first or --dates month-first (in Python, rb.File(path, dates=...)), "
             "or write dates as 2025-04-03."
         )
-    months = [cell for cell in found.cells if re.fullmatch(r"[a-zA-Z]{3,9}[- ]\d\d", cell)]
-    days = (
-        2 * sum(a[:3] == b[:3] for a, b in pairwise(months)) >= len(months) > 1 and max(m[-2:] for m in months) < "32"
-    )
-    if days or {"'68", "'69"} <= found.firsts.keys():  # Jul-03, Jul-04 may be days, and 68 would come after 69
-        example = months[0] if days else found.firsts["'68"].text
-        raise RegbandError(f"In column {name}, the year of {quote(example)} is unclear. Write years with four digits.")
+    cells = "\n".join(found.cells)
+    months = re.findall(r"(?m)^[a-zA-Z]{3,9}[- ]\d\d$", cells)
+    if 2 * sum(a[:3] == b[:3] for a, b in pairwise(months)) >= len(months) > 1 and max(m[-2:] for m in months) < "32":
+        raise RegbandError(f"In column {name}, {quote(months[0])} could be a month or a day. Write the years in full.")
+    if {"68", "69"} <= {*re.findall(r"(?m)[-/. ](6[89])(?:$| \d+:)", cells)}:
+        raise RegbandError(f"In column {name}, the years 68 and 69 would be 2068 and 1969. Write the years in full.")
     return order or (ORDERS[0] if cell else None)
 
 

@@ -43,7 +43,7 @@ class RecordReader:
     text: Text
     columns: Sequence[str]
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         origin, row, line = self.text.stored.name, 1, 0
         keys = {name: self.columns[i] for name, i in locate(names, self.columns, origin).items()}
         for block in self.text.blocks():

@@ -11,19 +11,19 @@ from polars.datatypes import IntegerType
 
 from regband import limits
 from regband.data.batch import Batch, Fold, Place, Raw, Reader, Table, Use, Values
-from regband.data.convert import convert
+from regband.data.convert import convert, in_unit
 from regband.data.frames import READ_ERRORS, is_pandas, open_frame, unreadable
 from regband.data.labels import Levels, factorise
 from regband.data.layout import fold as fold_name
 from regband.data.layout import locate
 from regband.data.options import File
-from regband.data.reading import Evidence, Reading, decide, examine, kind_of, native
+from regband.data.reading import INTEGER, NUMBER, SEEN, Evidence, Reading, decide, examine, kind_of, native
 from regband.errors import RegbandError, quote
 
 KEPT_VALUES = 2**25  # a file with no more used cells than this is read once and kept
 _COPIED_VALUES = 2**20  # a frame up to this size is copied; a later change to a larger one is detected
 _PROBE = 5 * limits.COLUMNS  # the first rows, in which a column of identifiers already shows
-_NUMBER, _INTEGER = Reading(), Reading(stored="integer")
+_NOTHING = Evidence()
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Stream:
 
     reader: Reader
     readings: Mapping[Use, Reading]
-    new: bool = False
+    summed: Sequence[str] = ()
     levels: Mapping[Use, Levels] = field(default_factory=dict)
 
     def coded(self, levels: Mapping[Use, Levels]) -> "Stream":
@@ -43,16 +43,16 @@ def batches(part: Batch | Stream) -> Iterator[Batch]:
     if isinstance(part, Batch):
         yield part
     else:
-        for raw in _read(part.reader, part.readings, part.new):
+        for raw in _read(part.reader, part.readings, part.summed):
             batch = convert(raw, part.readings).coded(part.levels)
             del raw  # so that one batch at a time is held
             yield batch
             del batch
 
 
-def _read(reader: Reader, uses: Collection[Use], new: bool) -> Iterator[Raw]:
+def _read(reader: Reader, uses: Collection[Use], summed: Sequence[str]) -> Iterator[Raw]:
     names = list({use.name: None for use in uses})
-    return map(_with_labels, reader.read(names, {use.name for use in uses if use.role in ("label", "text")}, new))
+    return map(_with_labels, reader.read(names, {use.name for use in uses if use.role in ("label", "text")}, summed))
 
 
 def _with_labels(raw: Raw) -> Raw:
@@ -60,13 +60,13 @@ def _with_labels(raw: Raw) -> Raw:
     words = {
         name: factorise(column)
         for name, column in raw.columns.items()
-        if isinstance(column, pl.Series)
-        and column.dtype == pl.String
+        if type(column) is pl.Series
+        and type(column.dtype) is pl.String
         and len(column)
         and (column[0] or "")[:1].isalpha()
         if len(column) <= _PROBE or column[:_PROBE].n_unique() <= limits.COLUMNS
     }
-    return replace(raw, columns={**raw.columns, **words}) if words else raw
+    return Raw({**raw.columns, **words}, raw.place, raw.notes) if words else raw
 
 
 @dataclass(frozen=True)
@@ -118,29 +118,27 @@ class Opened:
     def others(self, names: Collection[str]) -> list[str]:
         """The named columns that are not among these: what a dot in a formula stands for."""
         taken = set(self.locate(names).values())
-        return [
-            name
-            for i, name in enumerate(self.table.columns)
-            if name and i not in taken and name not in self.table.hidden
-        ]
+        columns, hidden = self.table.columns, self.table.hidden
+        return [name for i, name in enumerate(columns) if name and i not in taken and name not in hidden]
 
     def locate(self, names: Collection[str]) -> dict[str, int]:
         return locate(names, self.table.columns, self.where, exact=self.file is None)
 
     def source(self, uses: Sequence[Use], fold: Fold, known: Mapping[Use, Reading], remote: bool = False) -> Source:
         """Read the columns in these uses. `known` holds the fitted data's readings, and so marks new rows."""
-        table, tables, new = self.table, (self.table, *self.more), bool(known)
+        table, tables = self.table, (self.table, *self.more)
         spelt = {name: table.columns[i] for name, i in self.locate([use.name for use in uses]).items()}
-        raws = None if remote and not table.resident else self._load(tables, uses, new)
+        summed = () if known else tuple(spelt)
+        raws = None if remote and not table.resident else self._load(tables, uses, summed)
         notes = [f"The column {found!r} was taken for {name!r}." for name, found in spelt.items() if name != found]
-        if raws and not new and table.resident and not self.file and (plain := _plain_numbers(raws[0][0], uses)):
+        if raws and not known and table.resident and not self.file and (plain := _plain_numbers(raws[0][0], uses)):
             readings = [plain]
         else:
-            readings, said = self._decide(tables, self._evidence(tables, raws, uses, fold, new), known)
+            readings, said = self._decide(tables, self._evidence(tables, raws, uses, fold, summed), known)
             notes = said + notes
         parts: Sequence[Batch | Stream]
         if raws is None:
-            parts = [Stream(reader, own, new) for each, own in zip(tables, readings) for reader in each.readers]
+            parts = [Stream(reader, own, summed) for each, own in zip(tables, readings) for reader in each.readers]
             rows = table.rows and sum(each.rows or 0 for each in tables)
         else:
             held = [convert(raw, own) for some, own in zip(raws, readings) for raw in some]
@@ -149,7 +147,7 @@ class Opened:
             parts = held
         return Source(parts, readings[0], rows, self.library, table.paths, (*table.notes, *notes), self.file)
 
-    def _load(self, tables: Sequence[Table], uses: Sequence[Use], new: bool) -> list[list[Raw]] | None:
+    def _load(self, tables: Sequence[Table], uses: Sequence[Use], summed: Sequence[str]) -> list[list[Raw]] | None:
         """All the rows of each table, or None if they are too many to keep."""
         room = np.inf if self.table.resident else KEPT_VALUES / max(len(uses), 1)
         if room < np.inf and sum(table.rows or 0 for table in tables) > room:
@@ -158,7 +156,7 @@ class Opened:
         for table in tables:
             raws = []
             for reader in table.readers:
-                for raw in _read(reader, uses, new):
+                for raw in _read(reader, uses, summed):
                     raws.append(raw)
                     if (room := room - len(raw.place.rows)) < 0:
                         return None
@@ -166,18 +164,18 @@ class Opened:
         return loaded
 
     def _evidence(
-        self, tables: Sequence[Table], raws: list[list[Raw]] | None, uses: Sequence[Use], fold: Fold, new: bool
+        self,
+        tables: Sequence[Table],
+        raws: list[list[Raw]] | None,
+        uses: Sequence[Use],
+        fold: Fold,
+        summed: Sequence[str],
     ) -> list[dict[Use, Evidence]]:
         """For each table: the types that it declares, and the cells of its other columns, in memory or in a pass."""
-        evidence, unknown = [], []
-        for table in tables:
-            named = (
-                locate([use.name for use in uses], table.columns, table.origin, not self.file) if table.types else {}
-            )
-            types = {name: table.types.get(table.columns[i]) for name, i in named.items()}
-            own = {use: Evidence(native(dtype) if (dtype := types.get(use.name)) is not None else None) for use in uses}
-            evidence.append(own)
-            unknown.append([use for use in uses if use.role in ("number", "either") and not own[use].native])
+        evidence = [_declared(table, uses) if table.types else dict.fromkeys(uses, _NOTHING) for table in tables]
+        unknown = [
+            [use for use in uses if use.role in ("number", "either") and not own[use].native] for own in evidence
+        ]
         if raws is not None:
             found = [(i, _examined(raw, unknown[i])) for i, some in enumerate(raws) for raw in some]
         else:
@@ -188,11 +186,11 @@ class Opened:
             def kernel(raw: Raw) -> dict[int, dict[Use, Evidence]]:
                 return {(i := numbers.get(raw.place.origin, 0)): _examined(raw, unknown[i])}
 
-            found = list(
-                (readers and fold(readers, lambda part: _read(part, text, new), kernel, "Reading text") or {}).items()
-            )
+            merged = fold(readers, lambda part: _read(part, text, summed), kernel, "Reading text") if readers else None
+            found = list((merged or {}).items())
         for i, each in found:
-            evidence[i] |= {use: evidence[i][use] + more for use, more in each.items()}
+            for use, more in each.items():
+                evidence[i][use] = more if evidence[i][use] is _NOTHING else evidence[i][use] + more
         return evidence
 
     def _decide(
@@ -204,21 +202,23 @@ class Opened:
         for use, first in evidence[0].items():
             found = sum((each[use] for each in evidence[1:]), first) if self.more else first
             kinds[use] = known.get(use) or kind_of(use, found, options)
-            if not known and found.cells and kinds[use].kind == "category":
-                limits.require_few_levels(use.name, len(found.cells) - 49)
+            if not known and len(found.cells) == SEEN and kinds[use].kind == "category":
+                limits.require_few_levels(use.name, SEEN)
         readings, notes = [], []
         for table, own in zip(tables, evidence):
             reading, said = decide(kinds, own, table, options, bool(known))
             for use, each in reading.items():
-                if (
-                    each.kind == "number"
-                    and (own[use].native or own[use].cells)
-                    and each.unit != units.setdefault(use, each.unit)
-                ):
+                filled = each.kind == "number" and (own[use].native or own[use].cells)
+                if filled and each.unit != units.setdefault(use, each.unit):
                     _require_unit(use.name, units[use], each.unit, table.origin or self.where)
             readings.append(reading)
             notes += said
         return readings, list(dict.fromkeys(notes))
+
+
+def _declared(table: Table, uses: Sequence[Use]) -> dict[Use, Evidence]:
+    positions = locate([use.name for use in uses], table.columns, table.origin)
+    return {use: Evidence(native(table.types.get(table.columns[positions[use.name]], pl.Null()))) for use in uses}
 
 
 def _examined(raw: Raw, uses: Sequence[Use]) -> dict[Use, Evidence]:
@@ -230,8 +230,8 @@ def _require_unit(name: str, wanted: str, found: str, where: str) -> None:
     if (wanted and found) or "%" in (wanted, found):
         fix = {"%": "Write each as text with its sign, as in '5%'", "": "Write them without the sign, on that scale"}
         raise RegbandError(
-            f"Column {quote(name)} holds {f'numbers in {found}' if found else 'bare numbers'} in {where}, but it held "
-            f"{f'numbers in {wanted}' if wanted else 'bare numbers'} before. {fix.get(wanted, f'Convert them to {wanted}')}."
+            f"Column {quote(name)} holds {in_unit(found)} in {where}, but it held {in_unit(wanted)} before. "
+            f"{fix.get(wanted, f'Convert them to {wanted}')}."
         )
 
 
@@ -243,9 +243,9 @@ def _plain_numbers(raw: Raw, uses: Sequence[Use]) -> dict[Use, Reading] | None:
         if use.role in ("label", "text"):
             return None
         if isinstance(column, np.ndarray):
-            readings[use] = _NUMBER if column.dtype.kind == "f" else _INTEGER
+            readings[use] = NUMBER if column.dtype.kind == "f" else INTEGER
         elif isinstance(column, pl.Series) and (dtype := column.dtype).is_numeric():
-            readings[use] = _INTEGER if isinstance(dtype, IntegerType) else _NUMBER
+            readings[use] = INTEGER if isinstance(dtype, IntegerType) else NUMBER
         else:
             return None
     return readings
@@ -263,6 +263,6 @@ def open_data(data: Any, names: Collection[str], where: str = "the data") -> Ope
         return Opened(first, options, where=where, file=file, more=more)
     try:
         library = "pandas" if is_pandas(data) else "polars" * isinstance(data, pl.DataFrame | pl.LazyFrame)
-        return Opened(open_frame(data), _NUMBER, library, where)
+        return Opened(open_frame(data), NUMBER, library, where)
     except READ_ERRORS as error:
         raise unreadable("the frame", error) from error

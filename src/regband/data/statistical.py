@@ -62,6 +62,6 @@ class HeldReader:
     rows: int
     origin: str
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         columns, used = list(self.columns.values()), locate(names, list(self.columns), self.origin)
         yield Raw({name: columns[i] for name, i in used.items()}, Place(range(1, self.rows + 1), self.origin))

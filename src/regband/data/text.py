@@ -1,66 +1,56 @@
 """Delimited text. Polars parses every chunk, and reads a column straight to numbers where its first rows allow."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from regband.data.batch import Raw, Table
-from regband.data.chunks import Dialect, Text
-from regband.data.layout import HEAD_ROWS, SEPARATORS, Layout, blank, find_header, has_units, locate
+from regband.data.chunks import Dialect, Text, unix
+from regband.data.layout import HEAD_ROWS, Header, Judged, Layout, best_header, blank, fold, locate, splits, units_row
 from regband.data.options import File
-from regband.data.totals import WORDS
+from regband.data.totals import mentions_totals
 
 _HEAD = 2**17  # characters in which the header is looked for, and again those in which the columns are judged
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_PLAIN = re.compile(r"(?=[^0-9]*\d)(?: *+(?:[-+]?(?:\d++\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|NA)?\n)*+", re.ASCII)
+_POINT = re.compile(r"\.(?:\d\d?|\d{4,})\n|(?<!\d)(?:0|\d{4,})\.|\.\d+[eE]")  # it cannot be between thousands
+_COMMA = re.compile(r"^ *-?(?:[\d. ]+,(?:\d\d?|\d{4,})|0,\d+)$", re.MULTILINE)
 
 
 def open_text(text: Text, options: File, names: Collection[str]) -> Table:
     name, lines = text.stored.name, text.head(_HEAD)
-    declared = re.fullmatch(r'"?sep=([\t -~])"?\s*', lines[0])
-    header = find_header(lines[:HEAD_ROWS], names, options.separator or (declared[1] if declared else SEPARATORS))
+    marks = options.separator or re.findall(r'^"?sep=([\t -~])"?\s*$', lines[0]) or _SEPARATORS
+    header = best_header((splits(lines, i, marks) for i in range(min(len(lines), HEAD_ROWS))), names)
     separator, columns, notes = header.separator, header.columns, text.notes + header.notes(name)
     if separator != "," and not options.separator and len(columns) > 1:
-        notes += (f"The columns of {name} were read as separated by {SEPARATORS.get(separator, separator)}.",)
-    if _has_row_names(lines[header.end :], separator, header.below, len(columns)):
-        columns = ["", *columns]
-        notes += (f"The first cell in each row of {name} was taken for its name, as R writes it.",)
+        notes += (f"The columns of {name} were read as separated by {_SEPARATORS.get(separator, separator)}.",)
+    if _has_row_names(header, lines):
+        columns, notes = ["", *columns], (*notes, f"The first cell in each row of {name} was taken for its name.")
     reader = TextReader(text, separator, header.end, Layout(name, columns, header.start + 2, options.footer))
-    head = next(map(reader.parse, reader.chunks(_HEAD)), reader.parse(b"\n")).select(pl.all().str.strip_chars(" "))
-    used = [str(i) for i, column in enumerate(columns) if header.holds(column)]
-    units = has_units(head.filter(~blank(head)), used)
-    types, decimal = _plain_columns(head.filter(~blank(head))[int(units) :], used, separator, options.decimal)
-    reader = replace(reader, layout=replace(reader.layout, units=units, decimal=decimal), plain=set(types))
+    head = reader.parse(next(reader.chunks(_HEAD), b"\n"))
+    units = units_row(head)
+    cells = ["\n".join(filter(None, column.to_list())) + "\n" for column in head[units:, :-1]]
+    plain = {i for i, each in enumerate(cells) if _PLAIN.fullmatch(each)}
+    decimal, comma = options.decimal, any("," in each and _COMMA.search(each) for each in cells)
+    used = {*map(fold, names)}
+    if not decimal and not comma and any(fold(columns[i]) in used and _POINT.search(cells[i]) for i in plain):
+        decimal = "."
+    if decimal != "." and (decimal or comma or separator != ","):  # Polars would read 1.234, which may be 1234
+        plain = set()
+    types = {columns[i]: pl.Float64() if re.search("[.eE]", cells[i]) else pl.Int64() for i in plain}
+    reader = replace(reader, layout=replace(reader.layout, units=units > 0, decimal=decimal), plain=plain)
     rows = text.stored.size * len(lines) // sum(map(len, lines)) if len(head) else 0
-    named = {column: types[str(i)] for i, column in enumerate(columns) if str(i) in types}
-    return Table(columns, [reader], rows, False, types=named, decimal=decimal, separator=separator, notes=notes)
+    return Table(columns, [reader], rows, False, types=types, decimal=decimal, separator=separator, notes=notes)
 
 
-def _has_row_names(lines: Sequence[str], separator: str, rows: Sequence[list[str]], width: int) -> bool:
+def _has_row_names(header: Header, lines: Sequence[str]) -> bool:
     """R's write.table gives each row one cell more than the header. A decimal comma or a remark can do so too."""
-    first = [row[0] for row in rows]
-    if {len(row) for row in rows} != {width + 1} or len(set(first)) < len(first) or not any(row[-1] for row in rows):
-        return False
-    named = all(cell == str(number) or cell[:1].isalpha() for number, cell in enumerate(first, 1))
-    return lines[0].startswith('"') or (named and separator != ",")
-
-
-def _plain_columns(
-    head: pl.DataFrame, used: list[str], separator: str, decimal: str | None
-) -> tuple[dict[str, pl.DataType], str | None]:
-    """The columns that start with plain numbers, and the decimal mark. None is plain while 1.234 could be 1234."""
-    columns = [column.filter(~column.is_in(["", "NA"])) for column in head]
-    plain = [cells for cells in columns if len(cells) and not cells.cast(pl.Float64, strict=False).has_nulls()]
-    if not decimal and pl.concat(columns).str.contains(r"^-?(?:[\d. ]+,(?:\d\d?|\d{4,})|0,\d+)$").any():
-        return {}, None
-    point = r"\.(?:\d\d?|\d{4,})$|(?:^|\D)(?:0|\d{4,})\.|\.\d+[eE]"
-    decimal = decimal or (
-        "." if any(cells.str.contains(point).any() for cells in plain if cells.name in used) else None
-    )
-    if decimal == "," or (not decimal and separator != ","):
-        return {}, decimal
-    whole = {cells.name for cells in plain if not cells.cast(pl.Int64, strict=False).has_nulls()}
-    return {cells.name: pl.Int64() if cells.name in whole else pl.Float64() for cells in plain}, decimal
+    rows, first = header.below, [row[0] for row in header.below]
+    longer = {len(row) for row in rows} == {len(header.columns) + 1} and any(row[-1] for row in rows)
+    named = header.separator != "," and all(cell == str(i) or cell[:1].isalpha() for i, cell in enumerate(first, 1))
+    return longer and len(set(first)) == len(first) and (named or lines[header.end].startswith('"'))
 
 
 @dataclass(frozen=True)
@@ -69,55 +59,42 @@ class TextReader:
     separator: str
     skip: int  # the lines up to the end of the header
     layout: Layout
-    plain: Collection[str] = field(default_factory=set)  # positions, as the parser names its columns
+    plain: Collection[int] = ()  # the columns that start with plain numbers
 
-    def read(self, names: Sequence[str], labels: Collection[str], new: bool) -> Iterator[Raw]:
-        used = {name: str(i) for name, i in locate(names, self.layout.columns, self.layout.origin).items()}
-        as_text = {position for name, position in used.items() if name in labels or position not in self.plain}
-        types = {position: pl.String if position in as_text else pl.Float64 for position in used.values()}
-        grids = ((self._used(chunk, types), not new and _mentions_totals(chunk)) for chunk in self.chunks())
-        return self.layout.rows(grids, lambda: map(self.parse, self.chunks()), used, new)
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
+        used = locate(names, self.layout.columns, self.layout.origin)
+        numbers = {*self.plain} & {*used.values()} - {i for name, i in used.items() if name in labels}
+        grids = (self._used(chunk, set(used.values()), numbers) for chunk in self.chunks())
+        positions = {name: str(i) for name, i in used.items()}
+        return self.layout.rows(grids, lambda: map(self.parse, self.chunks()), positions, summed)
 
     def chunks(self, size: int = 0) -> Iterator[bytes]:
         dialect = Dialect(self.layout.origin, self.separator.encode(), len(self.layout.columns))
         return dialect.chunks(self.text.blocks(self.skip, size), self.skip)
 
-    def _used(self, chunk: bytes, types: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
-        """The used columns alone, if they are enough to tell that every row is data. Otherwise all, as text."""
-        width = len(self.layout.columns)
+    def _used(self, chunk: bytes, used: set[int], numbers: set[int]) -> Judged:
         try:
-            ends = [str(width - 1)] * (self.separator == " ")
-            grid = self._query(chunk, types).select(list(dict.fromkeys([*types, *ends, "rest"]))).collect()
+            grid = self._query(chunk, numbers).select(*map(str, used), "rest").collect()
         except pl.exceptions.ComputeError:  # a word among numbers
-            return self.parse(chunk)
-        if grid["rest"].count() or blank(grid).any() or any(grid[end].has_nulls() for end in ends):
-            return self.parse(chunk)
-        return grid.drop("rest")
+            grid = self.parse(chunk)
+        if grid["rest"].count():  # a lone carriage return may have joined two rows
+            return self.parse(chunk), True
+        return grid, bool(blank(grid).any()) or mentions_totals(chunk)
 
     def parse(self, chunk: bytes) -> pl.DataFrame:
         """Every cell as text."""
         try:
-            grid = self._query(chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), {}).collect()
+            return self._query(unix(chunk), set()).collect()
         except pl.exceptions.ComputeError as error:  # the quotes are regular, so only the bytes can be wrong
             raise self.text.undecodable() from error
-        if self.separator != " ":
-            return grid
-        short = pl.first().is_not_null() & pl.nth(-2).is_null()  # nothing shows which of its cells is absent
-        return grid.with_columns(rest=pl.when(short).then(pl.lit("short")).otherwise("rest"))
 
-    def _query(self, chunk: bytes, types: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
-        schema = {str(i): types.get(str(i), pl.String) for i in range(len(self.layout.columns))} | {"rest": pl.String}
-        absent = {name: "NA" for name in types if types[name] == pl.Float64 and b"N" in chunk}
-        return pl.scan_csv(
-            chunk, has_header=False, skip_lines=1, separator=self.separator, schema=schema, null_values=absent or None,
+    def _query(self, chunk: bytes, numbers: set[int]) -> pl.LazyFrame:
+        schema = {str(i): pl.Float64 if i in numbers else pl.String for i in range(len(self.layout.columns))}
+        query = pl.scan_csv(
+            chunk, has_header=False, skip_lines=1, separator=self.separator, schema=schema | {"rest": pl.String},
+            null_values={str(i): "NA" for i in numbers if b"N" in chunk} or None,
             truncate_ragged_lines=True, missing_columns="insert", extra_columns="ignore",
         )  # fmt: skip
-
-
-def _mentions_totals(chunk: bytes) -> bool:
-    if not any(letter in chunk for letter in b"tTmMvV"):  # each of the words has one, and one letter is found at once
-        return False
-    try:
-        return bool(pl.Series([chunk]).cast(pl.String).str.contains(rf"(?i-u)\b{WORDS}\b").item())
-    except pl.exceptions.PolarsError:  # not UTF-8, which parsing every cell will report
-        return True
+        short = pl.first().is_not_null() & pl.nth(-2).is_null()  # between spaces, nothing shows which cell is absent
+        rest = pl.when(short).then(pl.lit("short")).otherwise("rest")
+        return query.with_columns(rest=rest) if self.separator == " " else query

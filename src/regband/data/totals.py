@@ -11,29 +11,35 @@ from regband.errors import RegbandError, quote
 
 ENDING = 20  # a last row with no label is held against this many
 _SUM, _MEAN = r"(?:(?:sub)?totals?|sum|summe|gesamt|totale|totaal)", r"(?:average|mean|avg)"
-WORDS = f"(?:{_SUM}|{_MEAN})"
 _LABEL, _BARE = rf"(?i)^\W*(?:{_SUM}\b.*|.*\b{_SUM}|{_MEAN})\W*$", rf"(?i)^\W*(?:grand |sub-)?{_SUM}\W*$"
 
 
-def _numbers(grid: pl.DataFrame, decimal: str | None) -> Array:
+def mentions_totals(chunk: bytes) -> bool:
+    """A quick look at text, which spares a clean file the rest. The word for a mean counts only where it is single."""
+    if not any(letter in chunk for letter in b"lLmMvV"):  # each word has one, and one letter is found at once
+        return False
+    text = pl.Series([chunk]).cast(pl.String, strict=False)
+    found = text.str.extract_all(rf"(?i-u)\b(?:{_SUM}|{_MEAN})\b[ -/:-@]?")[0]
+    return found is None or bool((found.is_unique() | found.str.contains(f"(?i){_SUM}")).any())
+
+
+def as_numbers(columns: Iterable[pl.Series], decimal: str | None) -> Array:
     """By decimal mark, column and row. While the mark is open, a total may show under either."""
-    columns = [column.str.strip_chars() for column in grid]
+    columns = [cells if cells.dtype == pl.Float64 else cells.str.strip_chars() for cells in columns]
     values = np.array([[parse_numbers(cells, mark).to_numpy() for cells in columns] for mark in decimal or ".,"])
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def towering(ending: pl.DataFrame, decimal: str | None) -> Array:
+def towering(values: Array) -> Array:
     """For each column, whether the last row with numbers stands far above those before. A small sum can be chance."""
-    sizes = np.nan_to_num(np.abs(_numbers(ending, decimal)))
+    sizes = np.nan_to_num(np.abs(values[..., -ENDING:]))
     sizes = sizes[..., sizes.any(axis=(0, 1))]
-    result: Array = (sizes[..., -1:].sum(axis=-1) > 2.5 * sizes[..., :-1].max(axis=-1, initial=0)).any(axis=0)
-    return result
+    return np.array(sizes[..., -1:].sum(axis=-1) > 2.5 * sizes[..., :-1].max(axis=-1, initial=0)).any(axis=0)
 
 
 def _close(values: Array, targets: Array) -> Array:
     """Equal up to the rounding with which totals are shown, under some decimal mark."""
-    result: Array = ((np.abs(values - targets) <= 1e-3 * np.abs(targets)) & (targets != 0)).any(axis=0)
-    return result
+    return np.array((np.abs(values - targets) <= 1e-3 * np.abs(targets)) & (targets != 0)).any(axis=0)
 
 
 def _agreement(own: Array, *groups: Array) -> dict[str, Array]:
@@ -48,54 +54,41 @@ def find_totals(
     chunks: Iterable[tuple[pl.DataFrame, Array]], used: Sequence[str], decimal: str | None, origin: str, footer: int
 ) -> Array:
     """The numbers of the rows to leave out, from grids of text and the numbers of their rows."""
-    whole = at_label = np.zeros((2, len(decimal or ".,"), len(used), 1))
-    found, ending, top, last, last_row = [], pl.DataFrame(), None, whole[0], 0
-    for grid, rows in (chunk for chunk in chunks if len(chunk[0])):
-        values = _numbers(grid[list(used)], decimal)
-        marks = grid.select(pl.when(pl.col(name).str.contains(_LABEL)).then(pl.col(name)) for name in grid.columns)
-        labels = marks.select(pl.coalesce(pl.all())).to_series()
-        marked = labels.is_not_null().to_numpy()
+    whole = at_label = np.zeros((2, len(decimal or ".,"), len(used), 1))  # sums and counts
+    found, ending, top, last_row = [], whole[0], None, 0
+    marks = pl.when(pl.all().str.contains(_LABEL)).then(pl.all())
+    for grid, rows in chunks:
+        cells, labels = grid.select(used), grid.select(pl.coalesce(marks)).to_series()
+        values, marked = as_numbers(cells, decimal), labels.is_not_null().to_numpy()
         data = ~np.isnan(values) & ~marked
         running = whole + np.cumsum([np.where(data, values, 0), data], axis=-1)
         above = np.concatenate([at_label, running[..., marked]], axis=-1)
         flags = _agreement(values[..., marked], above[..., 1:], np.diff(above))
         # A row that has its label and all its values in the columns used could be a level of a category.
-        level = marks[list(used)].select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-        level = level & grid[list(used)].select(pl.all_horizontal(pl.all().fill_null("") != "")).to_series().to_numpy()
-        found.append(pl.DataFrame({"row": rows[marked], "label": labels.drop_nulls(), "level": level[marked], **flags}))
+        level = cells.filter(marked).select(pl.coalesce(marks).is_not_null() & pl.all_horizontal(pl.all() != ""))
+        found.append(pl.DataFrame({"row": rows[marked], "label": labels.drop_nulls(), "level": level[:, 0], **flags}))
         top = values[..., :1] * (1 if marked[0] else np.nan) if top is None else top
-        if len(filled := np.flatnonzero(data.any(axis=(0, 1)))):
-            last, last_row = values[..., filled[-1:]], rows[filled[-1]]
+        filled = np.flatnonzero(data.any(axis=(0, 1)))[-ENDING:]
+        ending, last_row = np.dstack([ending[..., -ENDING:], values[..., filled]]), rows[filled].max(initial=last_row)
         whole, at_label = running[..., -1:], above[..., -1:]
-        ending = pl.concat([ending, grid.filter(~marked)[list(used)]], how="diagonal")[-ENDING:]
     if top is None:
         return np.empty(0, int)
-    sums = _close(2 * last, np.where(whole[1] > 2, whole[0], 0))[:, 0] & towering(ending, decimal)
-    if sums.sum() > 1 or (sums.any() and (sums | np.isnan(last).all(axis=0)[:, 0]).all()):
-        raise _doubtful(f"Row {last_row} of {origin} holds the sums of the rows above it", footer)
-    labelled = pl.concat(found)
-    if all(flag[0] for flag in _agreement(top, whole).values()):
+    summed = _close(2 * (last := ending[..., -1:]), np.where(whole[1] > 2, whole[0], 0))[:, 0] & towering(ending)
+    advice = (
+        f"so it may be a total and not data. If it is a total, delete it, or if it ends the table pass --footer "
+        f"{footer + 1}. If every row is data, pass --footer 0 (in Python, rb.File(path, footer=...))."
+    )
+    if summed.sum() > 1 or (summed.any() and (summed | np.isnan(last).all(axis=0)[:, 0]).all()):
+        raise RegbandError(f"The last row (row {last_row} of {origin}) holds the sums of those above it, {advice}")
+    labelled = pl.concat(found).fill_null(False)
+    if all(flag[0] for flag in _agreement(top, whole).values()):  # a total can also come first
         labelled[0, "sums"], labelled[0, "agrees"] = True, True
-    return _verdict(labelled, last_row, origin, footer)
-
-
-def _verdict(labelled: pl.DataFrame, last_row: int, origin: str, footer: int) -> Array:
-    label, sums, agrees, level = map(pl.col, ("label", "sums", "agrees", "level"))
-    single, at_end, mean = pl.len().over(label) == 1, pl.col("row") > last_row, label.str.contains(rf"(?i)^\W*{_MEAN}")
+    label, sums, agrees, at_end = pl.col("label"), pl.col("sums"), pl.col("agrees"), pl.col("row") > last_row
+    single, mean = pl.len().over(label) == 1, label.str.contains(rf"(?i)^\W*{_MEAN}\W*$")
     # Among subtotals, that of a group of one row only repeats it.
-    adds_up = agrees & (sums | (~mean & (sums & agrees).any()) | (mean & single & at_end))
-    sure = adds_up & (adds_up.mean().over(label) > 0.5) & (~level | (single & sums))
-    suspect = ((sums | adds_up).mean().over(label) > 0.5) | (
-        single & ((mean & agrees) | (at_end & label.str.contains(_BARE)))
-    )
-    judged = labelled.with_columns(sure=sure, doubtful=suspect & ~sure)
-    for row, word in judged.filter("doubtful").select("row", "label").tail(1).rows():
-        raise _doubtful(f"Row {row} of {origin} is labelled {quote(word)}", footer)
-    return judged.filter("sure")["row"].to_numpy()
-
-
-def _doubtful(finding: str, footer: int) -> RegbandError:
-    return RegbandError(
-        f"{finding}, so it may be a total and not data. If it is a total, delete it, or if it ends the table pass "
-        f"--footer {footer + 1}. If every row is data, pass --footer 0 (in Python, rb.File(path, footer=...))."
-    )
+    adds_up = agrees & pl.when(mean).then(single & at_end).otherwise((sums & agrees).any())
+    sure = adds_up & (adds_up.mean().over(label) > 0.5) & (~pl.col("level") | (single & sums))
+    mostly = (((sums & ~mean) | adds_up).mean().over(label) > 0.5) | (single & mean & agrees)
+    for row, word, *_ in labelled.filter((mostly | (single & at_end & label.str.contains(_BARE))) & ~sure)[-1:].rows():
+        raise RegbandError(f"Row {row} of {origin} is labelled {quote(word)}, {advice}")
+    return labelled.filter(sure)["row"].to_numpy()

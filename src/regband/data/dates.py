@@ -23,7 +23,7 @@ _SPELLINGS = [
     rf"{_WEEKDAY}{_NAME} {_DAY},? {_YEAR}",
     r"(?P<year>[12]\d{3})[-/m](?P<month>\d\d)",
     r"(?P<month>\d\d?)/(?P<year>[12]\d{3})",
-    rf"{_NAME}[- ](?P<year>\d{{4}})",
+    rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})\.?[- ]{_YEAR}",
     r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])",
     r"q(?P<quarter>[1-4])[- ](?P<year>\d{4})",
 ]

@@ -1,23 +1,27 @@
-"""Find the table in a sheet of text: its header, and the rows in it that are not data."""
+"""Find the table in a text file or a sheet: its header, and the rows under it that are not data."""
 
+import csv
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from regband.arrays import Array
 from regband.data.batch import Place, Raw
-from regband.data.numbers import parse_numbers
+from regband.data.labels import as_number
 from regband.data.reading import Reading
-from regband.errors import RegbandError, listing, quote, suggest
+from regband.data.totals import ENDING, as_numbers, find_totals, towering
+from regband.errors import RegbandError, counted, listing, quote, suggest
 
-HEAD_LINES = 200  # the header is among this many first lines
-_SUM = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal)"
-_HINTS = (b"tota", b"sum", b"gesamt", b"average", b"mean", b"avg", b"```", b"# ")
-_TOTAL = rf"(?i)^{_SUM}\W*$"
-_SUMMARY = rf"(?i)^(?:{_SUM}\b.*|.*\b{_SUM}|average|mean|avg)\W*$"
+COMMENT = "\x01"  # stands for a comment, in the cell after the last column
+HEAD_ROWS = 200  # the header is among this many first rows
+Judged = tuple[pl.DataFrame, bool]  # a grid, and whether some row of it may not be data
+Whole = Callable[[], Iterable[pl.DataFrame]]  # reads every cell again, as text
 
 
 def fold(name: str) -> str:
@@ -32,159 +36,151 @@ def locate(names: Collection[str], columns: Sequence[str], where: str, exact: bo
         places.setdefault(column, []).append(position)
     found = {}
     for name in names:
-        matches = places.get(name) or [
-            i for i, column in enumerate(columns) if not exact and fold(column) == fold(name)
-        ]
+        matches = places.get(name) or [i for i, each in enumerate(columns) if not exact and fold(each) == fold(name)]
         if len(matches) > 1:
             raise RegbandError(f"{len(matches)} columns of {where} are named {quote(name)}. Rename all but one.")
         if not matches:
-            raise RegbandError(
-                f"There is no column {quote(name)} in {where}. {suggest(name, list(filter(None, columns)))}"
-            )
+            hint = suggest(name, list(filter(None, columns)))
+            if not exact and 2 * sum(as_number(column) is not None for column in columns) > len(columns):
+                hint = "It seems to have no header. Add a first row that names the columns."
+            raise RegbandError(f"There is no column {quote(name)} in {where}. {hint}")
         found[name] = matches[0]
     return found
 
 
-def find_header(lines: Sequence[str], names: Collection[str]) -> tuple[int, int]:
-    """The line that holds the most of the formula's names as whole cells, and how many it holds."""
-    edge = r"""(?:^|$|[,;\t|"]| {2})"""
-    patterns = [re.escape(fold(name)).replace(r"\ ", r"\s+") for name in list(names)[:50]]
+class Header(NamedTuple):
+    start: int
+    end: int  # a wrapped heading takes several lines
+    columns: list[str]
+    below: Sequence[list[str]] = ()  # the next few rows
+    separator: str = ""
 
-    def score(line: str) -> tuple[int, int, int]:
-        text = unicodedata.normalize("NFKC", line).casefold()
-        words = [pattern for pattern in patterns if re.search(rf"(?<!\w){pattern}(?!\w)", text)]
-        cells = sum(bool(re.search(rf"{edge}\s*{pattern}\s*{edge}", text)) for pattern in words)
-        return len(words), cells, -len(text.split()) if words else min(len(re.findall(r"[^,;\t|\s][^,;\t|]*", text)), 2)
+    def score(self, names: Collection[str]) -> tuple[int, bool, int]:
+        """How many of the names it holds, whether it is shaped like a header, and how many of its cells are filled."""
+        width, filled = len(self.columns), sum(map(bool, self.columns))
+        even = all(len(row) - width in (0, 1) for row in self.below[:3])
+        found = len({*map(fold, names)} & {*map(fold, self.columns)})
+        if self.separator == " " and not (even and (found or not re.search("[,;|\t]", "".join(self.columns)))):
+            return 0, False, 0  # a title can mention every name
+        return found, even and width > 1 and 2 * filled > width, filled
 
-    best = 0, (-1, 0, 0)
-    for number, line in enumerate(lines):
-        if (found := score(line)) > best[1]:
-            best = number, found
-        if patterns and found[1] == len(patterns):
+    def notes(self, origin: str) -> tuple[str, ...]:
+        above = f"The header of {origin} was found in row {self.start + 1}; what is above it was skipped."
+        return (above,) * (self.start > 0)
+
+
+def best_header(rows: Iterable[Iterable[Header]], names: Collection[str]) -> Header:
+    """Each row comes in all the ways to split it. The first of the best wins."""
+    scored = []
+    for ways in rows:
+        (found, shaped, filled), header = max(((each.score(names), each) for each in ways), key=lambda way: way[0])
+        scored.append(((found, shaped, filled > 0), header))
+        if shaped and found == len(names):
             break
-    return best[0], best[1][0]
+    return max(scored, key=lambda way: way[0])[1]
 
 
-def above_header(header: int, origin: str) -> tuple[str, ...]:
-    return (f"The header of {origin} was found in row {header + 1}; what is above it was skipped.",) * (header > 0)
+def splits(lines: Sequence[str], start: int, separators: Iterable[str]) -> Iterator[Header]:
+    """The ways to read a line as a header. NumPy's savetxt writes it as a comment."""
+    for first in dict.fromkeys([re.sub("^# ?", "", lines[start]), lines[start]]):
+        for mark in separators:
+            some = (line.strip() if mark == " " else line for line in [first, *lines[start + 1 : start + 20]])
+            rows = csv.reader(some, delimiter=mark, skipinitialspace=True)
+            try:
+                columns, end = [cell.replace("\n", " ").strip() for cell in next(rows)], start + rows.line_num
+                below = list(islice((row for row in rows if any(row) and row[0][:2] not in ("#", "# ")), 8))
+            except csv.Error:  # a cell past the module's limit: the whole of a long line, under the wrong separator
+                columns, end, below = [], start + 1, []
+            yield Header(start, end, columns or [""], below, mark)
 
 
-def may_hold_remarks(chunk: bytes, last: bool) -> bool:
-    """Whether text may hold a total or a comment. Before the end of a file, only the word "total" is looked for."""
-    if last:
-        return any(map(chunk.lower().__contains__, _HINTS))
-    words = [word for word in (b"otal", b"OTAL") if word[-1:] in chunk]  # one letter is found at once
-    return bool(words) and any(pl.Series([chunk]).bin.contains(word).item() for word in words)  # faster than `in`
+def blank(grid: pl.DataFrame) -> Array:
+    rows = np.ones(len(grid), bool)
+    for column in grid.select(pl.selectors.float(), pl.selectors.string()):
+        cells = column.str.strip_chars().replace(["", COMMENT], None) if column.dtype == pl.String else column
+        if not (rows := rows & (cells.has_nulls() and cells.is_null().to_numpy())).any():
+            break
+    return rows
 
 
-def is_tidy(frame: pl.DataFrame, last: bool, first: bool) -> bool:
-    """Whether typed columns can be used as they are: no row is blank, the first has a number, the last is no sum."""
-    if sum(not column.has_nulls() for column in frame) <= 1:  # a line of spaces leaves them in its first cell
-        cells = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-        if cells.select(pl.all_horizontal(pl.all().is_null()).any()).item():
-            return False
-    if not (first or last):
-        return True
-    numbers = [column for column in frame if column.dtype == pl.Float64]
-    if not len(frame) or all(column[0] is None for column in numbers):
-        return False
-    return not (last and _ends_with_sums(np.array([column.to_numpy() for column in numbers])))
+def units_row(grid: pl.DataFrame) -> int:
+    """Just past a first row with no number, no word that recurs, and a word above a number. Otherwise 0."""
+    filled = ((i, row) for i, row in enumerate(grid.iter_rows(), 1) if "".join(filter(None, row)).strip(" " + COMMENT))
+    (end, first), (_, second) = islice(chain(filled, [(0, ())] * 2), 2)
+    if any(re.match(r"\s*[-+]?[\d.,]*\d", cell or "") for cell in first):
+        return 0
+    words = [(i, cell) for i, cell in enumerate(first) if (cell or "").strip().lower() not in Reading().spellings]
+    above_number = second and any(re.fullmatch(r"\W*[\d., ]*\d\W*", second[i] or "") for i, _ in words)
+    return end if above_number and not any(word in grid[end:, i] for i, word in words) else 0
 
 
-def _ends_with_sums(values: Array) -> bool:
-    """Two columns end with their sum, or all that have a last value do. A small sum can match by chance."""
-    above, last = np.where(np.isfinite(values[:, :-1]), values[:, :-1], 0), values[:, -1]
-    sums = _close(last, above.sum(axis=1)) & (np.abs(last) > 2.5 * np.abs(above).max(axis=1, initial=0))
-    return bool(sums.sum() > 1 or (sums.any() and (sums == np.isfinite(last)).all()))
+@dataclass(frozen=True)
+class Layout:
+    """The rows under a header. A grid names its columns by position, and `rest` shows a cell too many or too few."""
+
+    origin: str
+    columns: Sequence[str]
+    first: int  # the number of the first row, as a spreadsheet shows it
+    footer: int | None
+    units: bool = False
+    decimal: str | None = None
+    surveys: dict[tuple[str, ...], dict[str, Array]] = field(default_factory=dict)  # so later passes need none
+
+    def rows(
+        self, grids: Iterable[Judged], whole: Whole, used: Mapping[str, str], summed: Sequence[str]
+    ) -> Iterator[Raw]:
+        """The data in the grids. A doubt about any is settled from the whole table, so their size does not matter."""
+        summed = tuple(map(str, {*locate(summed, self.columns, self.origin).values()})) if self.footer != 0 else ()
+        start, ending, left_out, notes = self.first, [], dict[str, Array](), list[str]()
+        for grid, doubtful in grids:
+            place, start = Place(range(start, start + len(grid)), self.origin), start + len(grid)
+            if not left_out and (doubtful or self.footer or self.units):
+                left_out = self.surveys[summed] = self.surveys.get(summed) or self._survey(whole, summed)
+                notes = [_note(reason, rows, self.origin) for reason, rows in left_out.items() if len(rows)]
+            if left_out and not (keep := _others(place.positions(), left_out)).all():
+                grid, place = grid.filter(keep), place[np.flatnonzero(keep)]
+            columns = {name: grid[position] for name, position in used.items()}
+            if summed and not left_out:
+                ending.append(as_numbers([column[-ENDING:] for column in columns.values()], self.decimal))
+            if len(place) or notes:
+                yield Raw(columns, place, tuple(notes))
+                notes = []
+        if ending and not left_out and towering(np.concatenate(ending[-ENDING:], axis=-1)).any():
+            self.surveys[summed] = self.surveys.get(summed) or self._survey(whole, summed)  # for its refusal
+
+    def _numbered(self, whole: Whole, left_out: Mapping[str, Array]) -> Iterator[tuple[pl.DataFrame, Array]]:
+        start = self.first
+        for grid in whole():
+            rows, start = np.arange(start, start + len(grid)), start + len(grid)
+            if (keep := _others(rows, left_out)).any():
+                yield grid.filter(keep), rows[keep]
+
+    def _survey(self, whole: Whole, summed: Sequence[str]) -> dict[str, Array]:
+        """The rows that are not data, by the reason."""
+        found, footer = [], self.footer or 0
+        for grid, rows in self._numbered(whole, {}):
+            rest = grid["rest"].str.strip_chars().fill_null("")
+            comment = (rest == COMMENT).to_numpy()
+            empty = comment if len(self.columns) == 1 else blank(grid)  # a lone column's gaps are missing values
+            kinds = comment, empty & ~comment, (rest != "").to_numpy() & ~comment
+            found.append([*(rows[kind] for kind in kinds), rows[~empty][: self.units], rows[~empty][::-1][:footer]])
+        comments, empties, ragged, firsts, lasts = (np.sort(np.concatenate(rows)) for rows in zip(*found))
+        left_out = {"comments": comments, "blank": empties, "units": firsts[:1], "the footer": lasts[-footer:]}
+        if len(ragged := ragged[_others(ragged, left_out)]):
+            raise RegbandError(
+                f"The cells in row {ragged[0]} of {self.origin} do not match the {len(self.columns)} of the header. "
+                "Put quotation marks around a cell that holds the separator, or name the separator with --separator. "
+                "If the row is a remark at the end, leave it out with --footer."
+            )
+        totals = find_totals(
+            self._numbered(whole, left_out) if summed else (), summed, self.decimal, self.origin, footer
+        )
+        return left_out | {"totals of other rows": totals}
 
 
-def tidy(grid: pl.DataFrame, place: Place, used: Mapping[str, int], first: bool, last: bool, footer: int | None) -> Raw:
-    """Keep the used columns of the rows that are data. `grid` holds every column as text."""
-    grid = grid.select(pl.all().str.strip_chars().replace("", None))
-    filled = grid.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-    remark = grid.to_series().str.contains(r"^(?:```|# )").fill_null(False).to_numpy()
-    keep = (filled > 0) & ~remark
-    if grid.width == 1 and keep.any():  # here an empty line is the only way to write a missing value
-        keep[: np.flatnonzero(keep)[-1]] |= filled[: np.flatnonzero(keep)[-1]] == 0
-    rows, notes = np.flatnonzero(keep), []
-    if remark.any():
-        notes.append(f"Left out as a comment: {listing(map(place.name, np.flatnonzero(remark)), 3)}.")
-    if last and footer:
-        rows = rows[:-footer]
-    columns = [grid.to_series(position) for position in used.values()]
-    if first and len(rows) > 1 and _is_units(grid[rows[:2]]):
-        notes.append(f"Left out as a row of units or headings: {place.name(rows[0])}.")
-        rows = rows[1:]
-    if footer is None and len(rows) > 2:
-        totals = _totals(grid[rows], [column[rows] for column in columns], place[rows], last)
-        if len(totals):
-            notes.append(f"Left out as a total of other rows: {listing(map(place.name, rows[totals]), 3)}.")
-            rows = np.delete(rows, totals)
-    if len(rows) == len(grid):
-        return Raw(dict(zip(used, columns)), place)
-    return Raw({name: column[rows] for name, column in zip(used, columns)}, place[rows], tuple(notes))
+def _note(reason: str, rows: Array, origin: str) -> str:
+    return f"Left out {counted(len(rows), 'row')} of {origin} as {reason}: row {listing(rows, 4)}."
 
 
-def _is_units(top: pl.DataFrame) -> bool:
-    """The first row has no number at all, and has a word where the second has a number."""
-    first, second = (pl.Series(row, dtype=pl.String) for row in top.rows())
-    if first.str.contains(r"^[-+]?[\d.,]*\d").any():
-        return False
-    return (Reading().present(first).is_not_null() & second.str.contains(r"^[-+]?[\d., ]*\d$")).any()
-
-
-def _totals(grid: pl.DataFrame, used: list[pl.Series], place: Place, last: bool) -> Array:
-    """Rows that are labelled as a total or a mean and that are one. A doubtful last row is refused."""
-    numbers = [_as_numbers(column) for column in _numeric(used)]
-    values = np.array([column.to_numpy() for column in numbers]).reshape(len(numbers), len(grid))
-    marks = grid.select(
-        pl.coalesce(pl.when(pl.nth(i).str.contains(_SUMMARY)).then(pl.nth(i)) for i in range(grid.width))
-    )
-    labels = marks.to_series()
-    marked = labels.is_not_null().to_numpy()
-    plain = np.where(marked | ~np.isfinite(values), 0, values)
-    running, count = np.cumsum(plain, axis=1), np.cumsum(~marked)
-    rows = np.flatnonzero(marked)
-    before = np.r_[0, rows[:-1]][: len(rows)]
-    since = running[:, rows] - np.where(np.arange(len(rows)) > 0, running[:, before], 0)
-    at_end = count[rows] == count[-1]
-    own, whole = values[:, rows], running[:, -1:]
-    subtotal = _close(own, since)
-    alone = np.diff(count[rows], prepend=0) < 2  # a row can equal its neighbour in one column by chance
-    confirmed = (
-        np.where(alone, (subtotal | np.isnan(own)).all(axis=0), True) & subtotal.any(axis=0)
-        | _close(own, whole).any(axis=0)
-        | _close(own, whole / max(count[-1], 1)).any(axis=0) & at_end
-    )
-    words = labels[rows].to_numpy()
-    kinds = np.unique(words, return_inverse=True)[1]
-    confirmed = (np.bincount(kinds, confirmed) > np.bincount(kinds) / 2)[kinds]  # a level called "Total" is data
-    if last and len(rows) and at_end[-1] and not confirmed[-1]:
-        if re.match(_TOTAL, words[-1]) and (words == words[-1]).sum() == 1:
-            raise _doubtful(place.name(rows[-1]), f"is labelled {quote(words[-1])}")
-    elif last and not marked[-1] and _ends_with_sums(values[:, ~marked]):
-        raise _doubtful(place.name(len(grid) - 1), "holds the sums of the rows above it")
-    found: Array = rows[confirmed]
-    return found
-
-
-def _as_numbers(cells: pl.Series) -> pl.Series:
-    numbers = parse_numbers(cells, ".")
-    return numbers if numbers.count() == cells.count() else max(numbers, parse_numbers(cells, ","), key=pl.Series.count)
-
-
-def _numeric(columns: list[pl.Series]) -> list[pl.Series]:
-    return [column for column in columns if column.tail(20).str.contains(r"^[-+]?[\d.,'\s]+(?:[eE][-+]?\d+)?$").any()]
-
-
-def _close(values: Array, targets: Array) -> Array:
-    """Equal up to the rounding with which totals are shown."""
-    result: Array = (np.abs(values - targets) <= 1e-3 * np.abs(targets)) & (targets != 0)
-    return result
-
-
-def _doubtful(row: str, reason: str) -> RegbandError:
-    return RegbandError(
-        f"The last row ({row}) {reason}, so it looks like a total and not like data. Pass --footer 1 to leave it out, "
-        "or --footer 0 to keep it (in Python, rb.File(path, footer=...))."
-    )
+def _others(rows: Array, left_out: Mapping[str, Array]) -> Array:
+    return ~np.isin(rows, np.concatenate([rows[:0], *left_out.values()]))

@@ -1,155 +1,100 @@
-"""Delimited text, read in chunks. Polars reads clean chunks straight to numbers; others are tidied first."""
+"""Delimited text. Polars parses every chunk, and reads a column straight to numbers where its first rows allow."""
 
-import csv
-import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, zip_longest
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from regband.data.batch import Place, Raw, Table
-from regband.data.chunks import Text
-from regband.data.layout import HEAD_LINES, above_header, find_header, is_tidy, locate, may_hold_remarks, tidy
+from regband.data.batch import Raw, Table
+from regband.data.chunks import Dialect, Text, unix
+from regband.data.layout import HEAD_ROWS, Header, Judged, Layout, best_header, blank, fold, locate, splits, units_row
 from regband.data.options import File
-from regband.errors import RegbandError, quote
+from regband.data.totals import mentions_totals
 
-_PREVIEW = 60
-_PLAIN, _WITH_COMMA = re.compile(r"-?[\d.]+([eE][-+]?\d+)?"), re.compile(r"[-\d. ]+,\d+")
+_HEAD = 2**17  # characters in which the header is looked for, and again those in which the columns are judged
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_PLAIN = re.compile(r"(?=[^0-9]*\d)(?: *+(?:[-+]?(?:\d++\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|NA)?\n)*+", re.ASCII)
+_POINT = re.compile(r"\.(?:\d\d?|\d{4,})\n|(?<!\d)(?:0|\d{4,})\.|\.\d+[eE]")  # it cannot be between thousands
+_COMMA = re.compile(r"^ *-?(?:[\d. ]+,(?:\d\d?|\d{4,})|0,\d+)$", re.MULTILINE)
 
 
 def open_text(text: Text, options: File, names: Collection[str]) -> Table:
-    stored, lines = text.stored, _joined(text.head(HEAD_LINES + _PREVIEW))
-    header, _ = find_header(lines[:HEAD_LINES], names)
-    declared = re.fullmatch(r'"?sep=(.)"?', lines[0], re.ASCII)
-    separator = options.separator or (declared[1] if declared else _separator(lines[header], names))
-    grid = _rows("\n".join(lines[header : header + _PREVIEW]), separator, stored.name)
-    columns = [" ".join(cell.split("\n")).strip() for cell in grid[0]]
-    columns[:1] = [name.removeprefix("# ") for name in columns[:1]]  # as NumPy's savetxt writes a header
-    cells = [[cell for cell in column if cell not in ("", "NA")] for column in zip_longest(*grid[1:], fillvalue="")]
-    regular = separator != " " and not any(f'{separator} "' in line for line in lines[header:])
-    # Polars would read 1.234 as a fraction and -999 as a number, whatever the file means by them.
-    commas = separator != "," and any(map(_WITH_COMMA.fullmatch, chain(*cells)))
-    trusted = separator != ";" and not commas and options.decimal != "," and not options.missing
-    preview = {
-        name: some for name, some in zip(columns, cells) if trusted and some and all(map(_PLAIN.fullmatch, some))
-    }
-    notes = text.notes + above_header(header, stored.name)
+    name, lines = text.stored.name, text.head(_HEAD)
+    marks = options.separator or re.findall(r'^"?sep=([\t -~])"?\s*$', lines[0]) or _SEPARATORS
+    header = best_header((splits(lines, i, marks) for i in range(min(len(lines), HEAD_ROWS))), names)
+    separator, columns, notes = header.separator, header.columns, text.notes + header.notes(name)
     if separator != "," and not options.separator and len(columns) > 1:
-        notes += (f"The columns of {stored.name} were read as separated by {_SEPARATORS.get(separator, separator)}.",)
-    skip = sum(line.count("\n") + 1 for line in lines[: header + 1])
-    reader = TextReader(text, separator, regular, header, skip, columns, list(preview), options.footer)
-    return Table(
-        columns,
-        [reader],
-        text.rows(lines),
-        False,
-        numeric=list(preview),
-        preview=preview,
-        separator=separator,
-        notes=notes,
-    )
+        notes += (f"The columns of {name} were read as separated by {_SEPARATORS.get(separator, separator)}.",)
+    if _has_row_names(header, lines):
+        columns, notes = ["", *columns], (*notes, f"The first cell in each row of {name} was taken for its name.")
+    reader = TextReader(text, separator, header.end, Layout(name, columns, header.start + 2, options.footer))
+    head = reader.parse(next(reader.chunks(_HEAD), b"\n"))
+    units = units_row(head)
+    cells = ["\n".join(filter(None, column.to_list())) + "\n" for column in head[units:, :-1]]
+    plain = {i for i, each in enumerate(cells) if _PLAIN.fullmatch(each)}
+    decimal, comma = options.decimal, any("," in each and _COMMA.search(each) for each in cells)
+    used = {*map(fold, names)}
+    if not decimal and not comma and any(fold(columns[i]) in used and _POINT.search(cells[i]) for i in plain):
+        decimal = "."
+    if decimal != "." and (decimal or comma or separator != ","):  # Polars would read 1.234, which may be 1234
+        plain = set()
+    types = {columns[i]: pl.Float64() if re.search("[.eE]", cells[i]) else pl.Int64() for i in plain}
+    reader = replace(reader, layout=replace(reader.layout, units=units > 0, decimal=decimal), plain=plain)
+    rows = text.stored.size * len(lines) // sum(map(len, lines)) if len(head) else 0
+    return Table(columns, [reader], rows, False, types=types, decimal=decimal, separator=separator, notes=notes)
 
 
-def _joined(lines: list[str]) -> list[str]:
-    """Put a quoted cell that runs over a few lines, as a wrapped heading does, back on one."""
-    joined, start = [], 0
-    while start < len(lines):
-        ends = (end for end in range(start + 1, start + 9) if "".join(lines[start:end]).count('"') % 2 == 0)
-        end = next(ends, start + 1)
-        joined.append("\n".join(lines[start:end]))
-        start = end
-    return joined
-
-
-def _separator(header: str, names: Collection[str]) -> str:
-    """Sniff the header alone: unlike the rows, it has no decimal commas. The formula's names hide their own marks."""
-    for name in names:
-        header = re.sub(re.escape(name), "x", header, flags=re.IGNORECASE) if not name.isidentifier() else header
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    try:
-        return sniffer.sniff(re.sub(r'"[^"]*"|[^ -~\t]|\'', "x", header.strip(" ")), "".join(_SEPARATORS)).delimiter
-    except csv.Error:  # a single column
-        return "\t"
-
-
-def _rows(text: str, separator: str, name: str) -> list[list[str]]:
-    try:
-        return list(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True))
-    except csv.Error as error:
-        raise RegbandError(f"Cannot read {name}: {error}. Look for a quotation mark that is never closed.") from error
-
-
-def _frame(rows: list[list[str]], width: int) -> pl.DataFrame:
-    padded = [(row + [""] * width)[:width] for row in rows]
-    return pl.DataFrame(padded, schema={str(i): pl.String for i in range(width)}, orient="row")
+def _has_row_names(header: Header, lines: Sequence[str]) -> bool:
+    """R's write.table gives each row one cell more than the header. A decimal comma or a remark can do so too."""
+    rows, first = header.below, [row[0] for row in header.below]
+    longer = {len(row) for row in rows} == {len(header.columns) + 1} and any(row[-1] for row in rows)
+    named = header.separator != "," and all(cell == str(i) or cell[:1].isalpha() for i, cell in enumerate(first, 1))
+    return longer and len(set(first)) == len(first) and (named or lines[header.end].startswith('"'))
 
 
 @dataclass(frozen=True)
 class TextReader:
     text: Text
     separator: str
-    regular: bool  # quoted and separated as Polars expects
-    header: int  # the rows above it
-    skip: int  # the lines up to its end
-    columns: Sequence[str]
-    numeric: Collection[str]
-    footer: int | None
+    skip: int  # the lines up to the end of the header
+    layout: Layout
+    plain: Collection[int] = ()  # the columns that start with plain numbers
 
-    def read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Raw]:
-        used, start = locate(names, self.columns, self.text.stored.name), 0
-        numeric = {i for name, i in used.items() if self.columns[i] in self.numeric and name not in labels}
-        for chunk, last in self.text.chunks(self.skip):
-            frame = (
-                None
-                if may_hold_remarks(chunk, last) or (last and self.footer)
-                else self._parse(chunk, set(used.values()), numeric)
-            )
-            if frame is not None and is_tidy(frame, last, not start):
-                yield Raw({name: frame[str(i)] for name, i in used.items()}, self._place(start, len(frame)))
-            else:
-                frame = self._grid(chunk, start)
-                yield tidy(frame, self._place(start, len(frame)), used, not start, last, self.footer)
-            start += len(frame)
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
+        used = locate(names, self.layout.columns, self.layout.origin)
+        numbers = {*self.plain} & {*used.values()} - {i for name, i in used.items() if name in labels}
+        grids = (self._used(chunk, set(used.values()), numbers) for chunk in self.chunks())
+        positions = {name: str(i) for name, i in used.items()}
+        return self.layout.rows(grids, lambda: map(self.parse, self.chunks()), positions, summed)
 
-    def _place(self, start: int, count: int) -> Place:
-        first = self.header + 2 + start  # as a spreadsheet numbers them
-        return Place(range(first, first + count), self.text.stored.name)
+    def chunks(self, size: int = 0) -> Iterator[bytes]:
+        dialect = Dialect(self.layout.origin, self.separator.encode(), len(self.layout.columns))
+        return dialect.chunks(self.text.blocks(self.skip, size), self.skip)
 
-    def _parse(self, chunk: bytes, wanted: Collection[int], numeric: Collection[int]) -> pl.DataFrame | None:
-        """The wanted columns, or None where the chunk is not regular. One column too many shows split cells."""
-        width = len(self.columns)
-        schema: Mapping[str, type[pl.DataType]] = {
-            str(i): pl.Float64 if i in numeric else pl.String for i in range(width + 1)
-        }
-        query = pl.scan_csv(
-            chunk, has_header=False, separator=self.separator, schema=schema, truncate_ragged_lines=True,
-            missing_columns="insert", extra_columns="ignore", null_values={str(i): "NA" for i in numeric} or None,
-        )  # fmt: skip
+    def _used(self, chunk: bytes, used: set[int], numbers: set[int]) -> Judged:
         try:
-            frame = query.select(pl.nth(*sorted(wanted), width)).collect() if self.regular else None
-        except pl.exceptions.PolarsError:
-            return None
-        return None if frame is None or frame[str(width)].count() or not wanted else frame.drop(str(width))
+            grid = self._query(chunk, numbers).select(*map(str, used), "rest").collect()
+        except pl.exceptions.ComputeError:  # a word among numbers
+            grid = self.parse(chunk)
+        if grid["rest"].count():  # a lone carriage return may have joined two rows
+            return self.parse(chunk), True
+        return grid, bool(blank(grid).any()) or mentions_totals(chunk)
 
-    def _grid(self, chunk: bytes, start: int) -> pl.DataFrame:
-        """Every cell as text. The csv module takes what Polars will not, such as an inch mark in a bare cell."""
-        width = len(self.columns)
-        frame = self._parse(chunk, range(width), ())
-        if frame is not None:
-            return frame
-        with self.text.decoding():
-            rows = _rows(chunk.decode(), self.separator, self.text.stored.name)
-        for number, row in enumerate(rows):
-            where = self._place(start, len(rows)).name(number)
-            if any(map(str.strip, row[width:])) and not row[0].startswith("# "):
-                raise RegbandError(
-                    f"There are {len(row)} cells in {where}, but the header has {width}. Put quotation marks around "
-                    f"a cell that holds {quote(self.separator)}, or name the separator with --separator."
-                )
-            if any(cell.count("\n") and cell.count(self.separator) >= max(width - 1, 2) for cell in row):
-                raise RegbandError(f"A quotation mark in {where} is never closed, and swallows the rows below it.")
-        return _frame(rows, width)
+    def parse(self, chunk: bytes) -> pl.DataFrame:
+        """Every cell as text."""
+        try:
+            return self._query(unix(chunk), set()).collect()
+        except pl.exceptions.ComputeError as error:  # the quotes are regular, so only the bytes can be wrong
+            raise self.text.undecodable() from error
+
+    def _query(self, chunk: bytes, numbers: set[int]) -> pl.LazyFrame:
+        schema = {str(i): pl.Float64 if i in numbers else pl.String for i in range(len(self.layout.columns))}
+        query = pl.scan_csv(
+            chunk, has_header=False, skip_lines=1, separator=self.separator, schema=schema | {"rest": pl.String},
+            null_values={str(i): "NA" for i in numbers if b"N" in chunk} or None,
+            truncate_ragged_lines=True, missing_columns="insert", extra_columns="ignore",
+        )  # fmt: skip
+        short = pl.first().is_not_null() & pl.nth(-2).is_null()  # between spaces, nothing shows which cell is absent
+        rest = pl.when(short).then(pl.lit("short")).otherwise("rest")
+        return query.with_columns(rest=rest) if self.separator == " " else query

@@ -1,60 +1,25 @@
 """fit() and Fit: a thin front that only delegates."""
 
-import functools
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any
 
 from regband.arrays import Array
-from regband.engine.threads import single_blas
-from regband.errors import RegbandError, quote, suggest, switch
+from regband.calls.base import public
+from regband.calls.rows import RowCalls
+from regband.calls.showing import ShowingCalls
+from regband.calls.terms import TermCalls
 from regband.formula.specification import Formula
-from regband.inference import backtest, contrasts, intervals, inverse, joint, totals
+from regband.inference import backtest, intervals
 from regband.inference.confidence import Confidence, Level
-from regband.inference.new import NewRows, Question
-from regband.inference.prediction import Prediction
-from regband.inference.probability import Chance
-from regband.inference.regression import Regression, regress
-from regband.inference.tolerance import Tolerance
+from regband.inference.regression import regress
 from regband.methods import Choice
-from regband.present.frames import to_frame
 from regband.present.verdicts import Check
 from regband.reporting.summary import checked, summarise
-from regband.results import Result
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-_Arguments = ParamSpec("_Arguments")
-_Returned = TypeVar("_Returned")
-_ELSEWHERE = {"alpha": "level", "conf_level": "level", "newdata": "new", "cov_type": "method", "groups": "cluster"}
 
 
-class _UnknownArgument(RegbandError, TypeError):
-    """Also a TypeError, as Python's own would be."""
-
-
-def _public(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _Returned]:
-    """Refuse an unknown argument with the nearest name, and leave the cores to the passes."""
-    parameters = inspect.signature(function).parameters.values()
-    known = [each.name for each in parameters if each.name != "self" and each.kind != each.VAR_POSITIONAL]
-
-    @functools.wraps(function)
-    def guarded(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Returned:
-        for name in options:
-            if name not in known:
-                hint = suggest(_ELSEWHERE.get(name, name), known)
-                raise _UnknownArgument(f"{function.__name__}() has no argument {quote(name)}. {hint}")
-        with single_blas():
-            return function(*arguments, **options)
-
-    return guarded
-
-
-@_public
+@public
 def fit(
     formula: str,
     data: Any,
@@ -95,7 +60,7 @@ def fit(
     return Fit(regress(Formula(formula, weights, cluster, time), data, method, client))
 
 
-@_public
+@public
 def load(path: str | Path) -> "Fit":
     """Read a model that `Fit.save` wrote. It answers as the fit did, except where that needs the rows.
 
@@ -110,7 +75,7 @@ def load(path: str | Path) -> "Fit":
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit:
+class Fit(TermCalls, RowCalls, ShowingCalls):
     """A fitted regression. It is immutable. Print it for a summary, and `save` it to keep or share it.
 
     Tables come back as pandas where pandas came in, and otherwise as Polars. A number that cannot be given is null,
@@ -129,8 +94,6 @@ class Fit:
     new
         New rows, in any form that `fit` takes. In a dict, a single value stands for every row.
     """
-
-    _regression: Regression
 
     @property
     def coef(self) -> dict[str, float]:
@@ -181,218 +144,22 @@ class Fit:
         """The coefficients of each resample of a bootstrap, one column for each term. See `Bootstrap`."""
         return self._table(intervals.draws(self._regression))
 
-    @_public
-    def confint(self, level: Level = 0.95, *, side: str = "both", simultaneous: bool = False) -> Any:
-        """Intervals and tests for the coefficients. With `simultaneous`, all hold together (Bonferroni).
-
-        Examples
-        --------
-        >>> fit.confint().columns
-        ['term', 'estimate', 'std_error', 'statistic', 'df', 'p_value', 'critical', 'conf_low', 'conf_high', 'note']
-        """
-        return self._table(
-            intervals.coefficients(self._regression, Confidence.of(level, side), switch("simultaneous", simultaneous))
-        )
-
-    @_public
-    def predict(
-        self,
-        new: Any = None,
-        *,
-        interval: str = "both",
-        level: Level = 0.95,
-        side: str = "both",
-        errors: str | None = None,
-        back_transform: bool = False,
-        simultaneous: bool = False,
-        keep: Sequence[str] = (),
+    @public
+    def backtest(
+        self, level: Level = 0.95, *, errors: str | Sequence[str] | None = None, steps: int | None = None
     ) -> Any:
-        """Intervals for the average (``conf_*``) and for a single new case (``pred_*``), one row for each row given.
+        """Held-out coverage, misses, width and score of each error model. Folds keep clusters whole.
 
-        Parameters
-        ----------
-        new
-            By default, the rows used in the fit.
-        interval
-            ``"both"``, ``"confidence"``, ``"prediction"`` or ``"none"``.
-        simultaneous
-            Make ``conf_*`` a band for the whole line (Working and Hotelling).
-        keep
-            Columns of the new rows to copy into the result, as text.
-
-        Examples
-        --------
-        >>> fit.predict({"area": [400, 900], "type": "office"}).shape
-        (2, 7)
-        """
-        question = Prediction.of(
-            self._regression, interval, Confidence.of(level, side), errors, back_transform, simultaneous
-        )
-        return self._answer(question, NewRows.open(self._regression, new, keep))
-
-    @_public
-    def predict_batches(
-        self,
-        new: Any = None,
-        *,
-        interval: str = "both",
-        level: Level = 0.95,
-        side: str = "both",
-        errors: str | None = None,
-        back_transform: bool = False,
-        simultaneous: bool = False,
-        keep: Sequence[str] = (),
-    ) -> Iterator[Any]:
-        """As `predict`, but a table at a time, for more rows than fit in memory.
-
-        Examples
-        --------
-        >>> sum(len(table) for table in fit.predict_batches(rb.example()))
-        80
-        """
-        question = Prediction.of(
-            self._regression, interval, Confidence.of(level, side), errors, back_transform, simultaneous
-        )
-        rows = NewRows.open(self._regression, new, keep)
-        return (self._table(result, rows) for result in rows.answers(question))
-
-    @_public
-    def contrast(self, *expressions: str, level: Level = 0.95, simultaneous: bool = False) -> Any:
-        """Intervals for linear combinations of terms, and for ratios of two by Fieller's method.
-
-        Examples
-        --------
-        >>> fit.contrast("type[school] - type[office]", "type[office] / area").shape
-        (2, 10)
-        """
-        return self._table(
-            contrasts.contrasts(
-                self._regression, expressions, Confidence.of(level), switch("simultaneous", simultaneous)
-            )
-        )
-
-    @_public
-    def test(self, *terms: str) -> Any:
-        """A joint test that some terms or contrasts are all 0. A category's name stands for all its levels.
-
-        Examples
-        --------
-        >>> fit.test("type")["p_value"][0] < 0.001
-        True
-        """
-        return self._table(joint.joint_test(self._regression, terms))
-
-    @_public
-    def total(
-        self,
-        new: Any,
-        level: Level = 0.95,
-        *,
-        side: str = "both",
-        errors: str | None = None,
-        back_transform: bool = False,
-    ) -> Any:
-        """Intervals for the sum of the new rows, which share the uncertainty of the line.
-
-        Examples
-        --------
-        >>> fit.total({"area": [400, 900, 650], "type": "office"}).shape
-        (1, 7)
-        """
-        question = Prediction.of(self._regression, "both", Confidence.of(level, side), errors, back_transform, False)
-        rows = NewRows.open(self._regression, new, clusters=True)
-        return self._table(totals.total(question, rows), rows)
-
-    @_public
-    def probability(
-        self,
-        new: Any,
-        *,
-        above: float | None = None,
-        below: float | None = None,
-        total: bool = False,
-        errors: str | None = None,
-        back_transform: bool = False,
-    ) -> Any:
-        """The chance that each new case, or their total, is above or below a threshold, or between two.
-
-        Examples
-        --------
-        >>> row = {"area": 400, "type": "office"}
-        >>> round(fit.probability(row, above=fit.predict(row)["pred_high"][0])["probability"][0], 6)
-        0.025
-        """
-        question = Chance.of(self._regression, errors, back_transform, above, below)
-        rows = NewRows.open(self._regression, new, clusters=switch("total", total))
-        return self._table(question.of_total(rows), rows) if total else self._answer(question, rows)
-
-    @_public
-    def inverse(
-        self,
-        observed: Any,
-        *,
-        solve_for: str | None = None,
-        at: Mapping[str, Any] | None = None,
-        level: Level = 0.95,
-        errors: str | None = None,
-        back_transform: bool = False,
-    ) -> Any:
-        """Calibration: the value of one predictor that would produce an observed response.
-
-        Parameters
-        ----------
-        observed
-            One reading, a list of replicates of one unknown, or a list of such lists for several unknowns.
-        solve_for
-            The predictor to find. It can be left out where `at` fixes all the others.
-        at
-            The values of the other predictors, and of the weight in a weighted fit.
-
-        Examples
-        --------
-        >>> fit.inverse(1500, at={"type": "office"}).columns
-        ['estimate', 'conf_low', 'conf_high', 'note']
-        """
-        return self._table(
-            inverse.calibrate(self._regression, errors, back_transform, observed, solve_for, at, Confidence.of(level))
-        )
-
-    @_public
-    def tolerance(
-        self,
-        new: Any,
-        *,
-        content: float = 0.9,
-        level: Level = 0.95,
-        side: str = "both",
-        errors: str | None = None,
-        back_transform: bool = False,
-    ) -> Any:
-        """Limits that hold the share `content` of cases like each new row, with confidence `level`.
-
-        Rows must be independent and the line right. ``errors="normal"`` also assumes normal errors of constant
-        spread; the default learns them, and refuses where the rows are too few for that.
-
-        Examples
-        --------
-        >>> fit.tolerance({"area": 400, "type": "office"}, errors="normal").columns
-        ['estimate', 'tol_low', 'tol_high', 'note']
-        """
-        question = Tolerance.of(self._regression, errors, back_transform, content, Confidence.of(level, side))
-        return self._answer(question, NewRows.open(self._regression, new))
-
-    @_public
-    def backtest(self, level: Level = 0.95, *, errors: str | Sequence[str] | None = None) -> Any:
-        """Held-out coverage, misses, width and score of each error model. Folds respect clusters and time.
+        A series is forecast from rolling origins in its later half, and gets a row for each horizon up to `steps`.
 
         Examples
         --------
         >>> fit.backtest(errors=["adaptive", "normal"]).shape
         (2, 7)
         """
-        return self._table(backtest.backtest(self._regression, Confidence.of(level), errors))
+        return self._table(backtest.backtest(self._regression, Confidence.of(level), errors, steps))
 
-    @_public
+    @public
     def check(self, *, errors: str | None = None) -> Check:
         """Check the assumptions behind the intervals in use. Print the result, or read its ``table``.
 
@@ -403,64 +170,7 @@ class Fit:
         """
         return checked(self._regression, errors)
 
-    @_public
-    def plot(
-        self,
-        kind: str = "coefficients",
-        ax: "Axes | None" = None,
-        *,
-        x: str | None = None,
-        at: Mapping[str, Any] | None = None,
-        new: Any = None,
-        level: float = 0.95,
-        errors: str | None = None,
-        back_transform: bool = False,
-        simultaneous: bool = False,
-    ) -> "Figure":
-        """Draw one plot, in a new figure or on `ax`, and return the Matplotlib figure.
-
-        Parameters
-        ----------
-        kind
-            ``"coefficients"``, ``"line"``, ``"observations"``, ``"actual"``, ``"predictions"`` (of `new`),
-            ``"bootstrap"`` or ``"diagnostics"``.
-        x, at
-            For ``"line"``: the predictor to plot against, and values for the others in place of typical ones.
-
-        Examples
-        --------
-        >>> fit.plot("line", x="area").axes[0].get_ylabel()
-        'cost'
-        """
-        from regband.reporting.figures import plot
-
-        question = Prediction.of(self._regression, "both", Confidence.of(level), errors, back_transform, simultaneous)
-        return plot(question, kind, ax, x=x, at=at, new=new)
-
-    @_public
-    def report(
-        self,
-        path: str | Path,
-        new: Any = None,
-        *,
-        level: float = 0.95,
-        errors: str | None = None,
-        back_transform: bool = False,
-        title: str | None = None,
-    ) -> Path:
-        """Write one self-contained HTML file with findings, coefficients, predictions, checks and figures.
-
-        Examples
-        --------
-        >>> fit.report(folder / "costs.html").name
-        'costs.html'
-        """
-        from regband.reporting.report import write_report
-
-        question = Prediction.of(self._regression, "both", Confidence.of(level), errors, back_transform, False)
-        return write_report(question, path, new, title)
-
-    @_public
+    @public
     def save(self, path: str | Path, *, errors: str | Sequence[str] = ()) -> Path:
         """Write the model without its rows, as JSON that `load` reads.
 
@@ -483,13 +193,3 @@ class Fit:
 
     def _repr_html_(self) -> str:
         return summarise(self._regression, Confidence((0.95,))).html()
-
-    def _answer(self, question: Question, rows: NewRows) -> Any:
-        return self._table(rows.answer(question), rows)
-
-    def _table(self, result: Result, rows: NewRows | None = None) -> Any:
-        """The kind of frame follows the new rows where they are a frame, and otherwise the fitted data."""
-        pandas = (
-            rows.source.library == "pandas" if rows is not None and rows.source.library else self._regression.pandas
-        )
-        return to_frame(result, pandas, rows and rows.source.index)

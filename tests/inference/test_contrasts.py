@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import TABLE, R, column, covered, made_up, same
+from support import TABLE, R, covered, made_up, same
 
 import regband as rb
 
@@ -25,6 +25,25 @@ def test_a_linear_contrast_is_a_coefficient_of_another_coding():
         rb.fit("y ~ x * C(g, reference='b') + I(z^2)", DATA).confint()[[3, 1, 4]],
     )
     assert fit.contrast("x - 2")["estimate"][0] == pytest.approx(fit.coef["x"] - 2)
+
+
+def test_terms_may_be_typed_as_people_type_them():
+    fit = rb.fit("y ~ x * C(g)", DATA)
+    typed = fit.contrast(["g[b] - g[a]", "g[c]:x", "`C(g)[T.b]` : x + x:g[a]", "x = 2", "factor(g)['c']"])
+    same(typed, fit.contrast("C(g)[b]", "x:C(g)[c]", "x:C(g)[b]", "x - 2", "C(g)[c]"))
+    same(fit.test(["g:x"]), fit.test("x:C(g)"))
+    with pytest.raises(rb.RegbandError, match="0 by definition"):
+        fit.contrast("g[a]")
+
+
+def test_a_function_of_one_combination_keeps_its_exact_interval_and_test():
+    fit = rb.fit("y ~ x + z", DATA)
+    curved, plain = fit.contrast("100 * (exp(z + x / 10) - 1)"), fit.contrast("z + x / 10")
+    np.testing.assert_allclose(
+        curved["estimate", "conf_low", "conf_high"],
+        100 * np.expm1(plain["estimate", "conf_low", "conf_high"].to_numpy()),
+    )
+    np.testing.assert_allclose(curved["statistic", "df", "p_value"], plain["statistic", "df", "p_value"], rtol=1e-7)
 
 
 def test_fieller_equals_its_quadratic():
@@ -67,10 +86,16 @@ def test_simultaneous_intervals_have_their_closed_forms():
     np.testing.assert_allclose(
         (band["conf_high"] - band["estimate"]) / band["std_error"], np.sqrt(4 * stats.f.ppf(0.95, 4, 76))
     )
-    np.testing.assert_allclose(column(CLASSICAL.confint(simultaneous=True), "critical"), stats.t.ppf(1 - 0.025 / 4, 76))
-    np.testing.assert_allclose(
-        column(CLASSICAL.contrast("x", "z", simultaneous=True), "critical"), stats.t.ppf(1 - 0.025 / 2, 76)
+    table = CLASSICAL.confint(simultaneous=True)
+    correlation = CLASSICAL.vcov() / np.outer(table["std_error"], table["std_error"])
+    limits = table["critical"].to_numpy()
+    chance = stats.multivariate_t(shape=correlation, df=76).cdf(
+        limits, lower_limit=-limits, random_state=0, maxpts=10**5
     )
+    assert chance == pytest.approx(0.95, abs=1e-3)
+    again = CLASSICAL.contrast("x - 1.5", "z", simultaneous=True)
+    at_edge = CLASSICAL.contrast("x - 1.5", "z", simultaneous=True, level=1 - again["p_value"][0])
+    assert at_edge["conf_low"][0] == pytest.approx(0, abs=1e-8)
 
 
 @pytest.mark.parametrize("cluster", [None, "firm"])
@@ -85,6 +110,7 @@ def test_the_defaults_cover(cluster):
                 band.all(),
                 family.all(),
                 covered(fit.contrast("Intercept / x"), 5)[0],
+                covered(fit.contrast("x * z"), -1)[0],
                 fit.test("x - 2", "z + 0.5")["p_value"][0] > 0.05,
             ]
         )
@@ -100,7 +126,8 @@ def test_the_defaults_cover(cluster):
         (lambda fit: fit.confint([]), "empty"),
         (lambda fit: fit.confint(alpha=0.05), "'level'"),
         (lambda fit: fit.confint(side="lowr"), "'lower'"),
-        (lambda fit: fit.contrast("x * z"), "neither"),
+        (lambda fit: fit.contrast("log(z)"), "undefined"),
+        (lambda fit: fit.contrast("x > z"), "not arithmetic"),
         (lambda fit: fit.contrast("xx"), "'x'"),
         (lambda fit: fit.contrast("x / 0"), "divides by 0"),
         (lambda fit: fit.contrast(), "at least one"),

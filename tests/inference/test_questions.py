@@ -24,7 +24,7 @@ def test_a_total_has_its_closed_form():
 
 def test_a_total_agrees_with_predict_and_probability():
     fit = rb.fit("log(y) ~ x", DATA)
-    same(fit.total({"x": 1}), fit.predict({"x": 1}))
+    same(fit.total({"x": 1}), fit.predict({"x": 1}).drop("median"))
     total = fit.total(NEW, back_transform=True)
     assert total["estimate"][0] == pytest.approx(fit.predict(NEW, back_transform=True)["estimate"].sum())
     assert fit.probability(NEW, above=total["pred_high"][0], total=True, back_transform=True)["probability"][
@@ -153,5 +153,5 @@ def test_backtest_folds_respect_clusters_and_time():
         rb.fit("y ~ poly(side, 6)", effects, cluster=cluster).backtest(errors="normal") for cluster in (None, "firm")
     )
     assert clusters["score"][0] > 3 * rows["score"][0]
-    table = rb.fit("y ~ 1", data | {"y": data["t"] ** 2}, time="t").backtest(0.5, errors=["normal", "conformal"])
-    assert table["above"][0] > 0.9 and table["coverage"][1] is None and "exchangeable" in table["note"][1]
+    table = rb.fit("y ~ 1", data | {"y": data["t"] + data["x"]}, time="t").backtest(steps=5)
+    assert table["horizon"].to_list() == [1, 2, 3, 4, 5] and (np.diff(table["width"]) > 0).all()

@@ -67,7 +67,10 @@ def test_the_kind_of_table_follows_the_input():
 )
 def test_columns_and_empty_input(interval, bounds):
     table = FIT.predict(pl.DataFrame(DATA).clear(), interval=interval)
-    assert table.columns == ["estimate", "std_error", *bounds, "note"] and len(table) == 0
+    assert (
+        table.columns == ["estimate", *["median"] * (interval == "both"), "std_error", *bounds, "note"]
+        and len(table) == 0
+    )
 
 
 def test_many_rows_keep_their_order_and_their_notes():

@@ -4,7 +4,8 @@ import gc
 import os
 import sys
 
-from regband.cli.commands import app
+from regband.cli import commands, showing  # noqa: F401 (importing them adds them to the program)
+from regband.cli.app import app
 from regband.cli.streams import ClosedPipe, complain
 from regband.errors import RegbandError
 

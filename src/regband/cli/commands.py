@@ -1,13 +1,13 @@
-"""The commands. Each imports what it needs when it runs."""
+"""The commands that give tables. Each imports what it needs when it runs."""
 
 import shlex
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import regband
+from regband.cli.app import DATA, app, command, start
 from regband.cli.options import (
     At,
     BackTransform,
@@ -19,55 +19,18 @@ from regband.cli.options import (
     Output,
     Side,
     Simultaneous,
-    grouped,
     levels,
     pairs,
     text,
 )
 from regband.cli.streams import for_shell
-from regband.errors import RegbandError, choose, percent
-
-if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from regband.cli.session import Session
-
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)  # fmt: skip
-_DATA = "projects.csv 'cost ~ area + type'"
-
-
-def command(*examples: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    def register(function: Callable[..., None]) -> Callable[..., None]:
-        lines = "\n".join(f"  regband {function.__name__} {example}" for example in examples)
-        return app.command(epilog=f"\b\nExamples:\n{lines}")(grouped(function))
-
-    return register
-
-
-def _start(model: Model, output: Output, new: New | None = None) -> "AbstractContextManager[Session]":
-    from regband.cli.session import start
-
-    return start(model, output, new)
-
-
-def _version(wanted: bool) -> None:
-    if wanted:
-        print(f"regband {regband.__version__}")
-        raise typer.Exit
-
-
-@app.callback(epilog=f"\b\nExamples:\n  regband example\n  regband fit {_DATA}\n  regband predict --help")
-def about(version: Annotated[bool, Option("--version", callback=_version, help="Show the version.")] = False) -> None:
-    """Intervals for linear regression that cover what they claim."""
+from regband.errors import RegbandError, percent
 
 
 @command(
-    _DATA,
-    f"{_DATA} --save costs.json",
-    f"{_DATA} --method classical --format csv",
+    DATA,
+    f"{DATA} --save costs.json",
+    f"{DATA} --method classical --format csv",
     "stores.csv 'sales ~ promotion' --cluster store",
 )
 def fit(
@@ -89,7 +52,7 @@ def fit(
     wanted = Confidence.of(levels(level), side)
     if errors and save is None:
         raise RegbandError("The coefficients do not depend on --errors. Here it needs --save.")
-    with _start(model, out) as session:
+    with start(model, out) as session:
         if save is not None:
             session.save(save, errors or [])
         if session.format == "text":
@@ -100,7 +63,7 @@ def fit(
             session.show([session.fit.confint(levels(level), side=side, simultaneous=simultaneous)])
 
 
-@command(f"{_DATA} --at area=600 --at type=office", "costs.json --new planned.csv --keep name -o predictions.csv")
+@command(f"{DATA} --at area=600 --at type=office", "costs.json --new planned.csv --keep name -o predictions.csv")
 def predict(
     model: Model,
     rows: New,
@@ -122,7 +85,7 @@ def predict(
     from regband.inference.prediction import Prediction
 
     wanted = Confidence.of(levels(level), side)
-    with _start(model, out, rows) as session:
+    with start(model, out, rows) as session:
         question = Prediction.of(session.regression, interval, wanted, errors, back_transform, simultaneous)
         new = session.rows(keep or (), required=False)
         tables = on_both_scales(question, new) if session.format == "text" else session.answers(question, new)
@@ -130,7 +93,7 @@ def predict(
         session.show(tables, levels(level), after=f"{remark} {session.scale(back_transform, beside=True)}")
 
 
-@command(_DATA, f"{_DATA} --method classical --strict")
+@command(DATA, f"{DATA} --method classical --strict")
 def check(
     model: Model,
     out: Output,
@@ -138,7 +101,7 @@ def check(
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if an interval is unreliable.")] = False,
 ) -> None:
     """Whether to trust the intervals, and what to do if not."""
-    with _start(model, out) as session:
+    with start(model, out) as session:
         result = session.fit.check(errors=errors)
         if session.format == "text":
             session.write([result.text(for_shell), "\n"])
@@ -149,7 +112,7 @@ def check(
 
 
 @command(
-    f"{_DATA} 'type[school] - type[office]' 'type[office] / area'", "trial.csv 'y ~ x + I(x^2)' -- '-x / (2 * I(x^2))'"
+    f"{DATA} 'type[school] - type[office]' 'type[office] / area'", "trial.csv 'y ~ x + I(x^2)' -- '-x / (2 * I(x^2))'"
 )
 def contrast(
     model: Model,
@@ -162,7 +125,7 @@ def contrast(
 ) -> None:
     """Intervals for differences, sums and ratios of coefficients."""
     model, contrasts = model.before(contrasts)
-    with _start(model, out) as session:
+    with start(model, out) as session:
         session.show(
             [session.fit.contrast(*contrasts, level=levels(level), simultaneous=simultaneous)],
             levels(level),
@@ -170,7 +133,7 @@ def contrast(
         )
 
 
-@command(f"{_DATA} type")
+@command(f"{DATA} type")
 def test(
     model: Model,
     out: Output,
@@ -178,11 +141,11 @@ def test(
 ) -> None:
     """A joint test that some terms are all 0."""
     model, terms = model.before(terms)
-    with _start(model, out) as session:
+    with start(model, out) as session:
         session.show([session.fit.test(*terms)])
 
 
-@command(f"{_DATA} --new planned.csv", f"{_DATA} --new planned.csv --side upper --level 0.9")
+@command(f"{DATA} --new planned.csv", f"{DATA} --new planned.csv --side upper --level 0.9")
 def total(
     model: Model,
     rows: New,
@@ -193,7 +156,7 @@ def total(
     back_transform: BackTransform = False,
 ) -> None:
     """Intervals for the sum of some new cases."""
-    with _start(model, out, rows) as session:
+    with start(model, out, rows) as session:
         table = session.fit.total(
             session.rows(clusters=True), levels(level), side=side, errors=errors, back_transform=back_transform
         )
@@ -201,7 +164,7 @@ def total(
         session.show([table], levels(level), bounds, session.scale(back_transform))
 
 
-@command(f"{_DATA} --at area=600 --at type=office --above 1600", f"{_DATA} --new planned.csv --total --below 9000")
+@command(f"{DATA} --at area=600 --at type=office --above 1600", f"{DATA} --new planned.csv --total --below 9000")
 def probability(
     model: Model,
     rows: New,
@@ -218,7 +181,7 @@ def probability(
 
     if total and keep:
         raise RegbandError("A total is one row, so it has no column to --keep.")
-    with _start(model, out, rows) as session:
+    with start(model, out, rows) as session:
         options: dict[str, Any] = {"errors": errors, "back_transform": back_transform, "above": above, "below": below}
         new = session.rows(keep or (), clusters=total)
         tables = (
@@ -229,7 +192,7 @@ def probability(
         session.show(tables, after=session.scale(back_transform))
 
 
-@command("assay.csv 'signal ~ dose' 0.82", "assay.csv 'signal ~ dose' 0.82 0.80 0.83", f"{_DATA} 1500 --at type=office")
+@command("assay.csv 'signal ~ dose' 0.82", "assay.csv 'signal ~ dose' 0.82 0.80 0.83", f"{DATA} 1500 --at type=office")
 def inverse(
     model: Model,
     out: Output,
@@ -244,7 +207,7 @@ def inverse(
 ) -> None:
     """Calibration: the predictor value behind an observed response."""
     model, observed = model.before(observed)
-    with _start(model, out) as session:
+    with start(model, out) as session:
         table = session.fit.inverse(
             observed,
             solve_for=solve_for,
@@ -256,7 +219,7 @@ def inverse(
         session.show([table], levels(level), {"conf": "interval"})
 
 
-@command(f"{_DATA} --at area=600 --at type=office --content 0.9 --errors normal")
+@command(f"{DATA} --at area=600 --at type=office --content 0.9 --errors normal")
 def tolerance(
     model: Model,
     rows: New,
@@ -272,7 +235,7 @@ def tolerance(
     from regband.inference.confidence import Confidence
     from regband.inference.tolerance import Tolerance
 
-    with _start(model, out, rows) as session:
+    with start(model, out, rows) as session:
         question = Tolerance.of(session.regression, errors, back_transform, content, Confidence.of(levels(level), side))
         remark = (
             f"With the stated confidence, the limits hold {percent(content)} of such cases. "
@@ -281,7 +244,7 @@ def tolerance(
         session.show(session.answers(question, session.rows(keep or ())), levels(level), after=remark)
 
 
-@command(_DATA, f"{_DATA} --errors adaptive --errors normal --level 0.8")
+@command(DATA, f"{DATA} --errors adaptive --errors normal --level 0.8")
 def backtest(
     model: Model,
     out: Output,
@@ -291,82 +254,22 @@ def backtest(
     ] = None,
 ) -> None:
     """How each error model does on rows held out of the fit."""
-    with _start(model, out) as session:
+    with start(model, out) as session:
         remark = (
             "Coverage should be near the level. A lower score is better: it is the width plus a penalty for misses."
         )
         session.show([session.fit.backtest(levels(level), errors=errors or None)], after=remark)
 
 
-@command(f"{_DATA} --scheme pairs --resamples 999 -o draws.csv")
+@command(f"{DATA} --scheme pairs --resamples 999 -o draws.csv")
 def draws(model: Model, out: Output) -> None:
     """The coefficients of each bootstrap resample."""
     from dataclasses import replace
 
-    with _start(
+    with start(
         replace(model, method="bootstrap") if model.method == Model.method and model.formula else model, out
     ) as session:
         session.show([session.fit.draws()])
-
-
-@command(f"{_DATA} -o coefficients.png", f"{_DATA} --kind line --x area --at type=school -o line.svg")
-def plot(
-    model: Model,
-    rows: New,
-    output: Annotated[str, text("A .png, .svg or .pdf file.", "FILE", "--output", "-o")],
-    kind: Annotated[
-        str,
-        text(
-            "coefficients, line, observations, actual, predictions, bootstrap or diagnostics [default: coefficients].",
-            "NAME",
-        ),
-    ] = "coefficients",
-    x: Annotated[str | None, text("For line: the predictor to plot against.", "COLUMN")] = None,
-    level: Level = None,
-    errors: Errors = None,
-    back_transform: BackTransform = False,
-    simultaneous: Simultaneous = False,
-) -> None:
-    """Draw the coefficients, the bands or the residuals."""
-    from regband.present.output import written
-    from regband.present.plots.canvas import image
-    from regband.reporting.figures import KINDS
-
-    ending = choose("the output's ending", output.rpartition(".")[2].lower(), ("png", "svg", "pdf"))
-    choose("--kind", kind, KINDS)
-    with _start(model, Output(output=output), rows) as session:
-        given = {"at" if rows.at and kind != "predictions" else "new": session.new}
-        figure = session.fit.plot(
-            kind,
-            x=x,
-            level=levels(level),
-            errors=errors,
-            back_transform=back_transform,
-            simultaneous=simultaneous,
-            **given,
-        )
-        assert session.target is not None
-        with written(session.target) as stream:
-            stream.write(image(figure, ending))
-
-
-@command(f"{_DATA} -o report.html", f"{_DATA} --new planned.csv -o report.html")
-def report(
-    model: Model,
-    rows: New,
-    output: Annotated[str, text("The HTML file to write.", "FILE", "--output", "-o")],
-    title: Annotated[str | None, text("The report's title.", "TEXT")] = None,
-    level: Level = None,
-    errors: Errors = None,
-    back_transform: BackTransform = False,
-) -> None:
-    """One HTML file with findings, checks and figures."""
-    with _start(model, Output(output=output), rows) as session:
-        if session.target is None:
-            raise RegbandError("A report is written to a file. Name one, as in -o report.html.")
-        session.fit.report(
-            session.target, session.new, level=levels(level), errors=errors, back_transform=back_transform, title=title
-        )
 
 
 @app.command()

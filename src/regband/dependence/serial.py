@@ -19,32 +19,15 @@ from regband.errors import quote
 from regband.fitting.series import Series
 from regband.fitting.subsample import SAMPLE_ROWS, take
 from regband.formula.specification import Specification
-from regband.predictive import ErrorKind, wander
+from regband.predictive import ErrorKind
 from regband.predictive.base import Cases
 from regband.predictive.scales import undoing
 from regband.predictive.scatter import NewErrors, Sum
 from regband.predictive.training import Residuals
-from regband.predictive.wander.forecast import Ahead, Wander, fading_pairs
+from regband.predictive.wander import learn
+from regband.predictive.wander.forecast import Wander, fading_pairs
 
 _ORIGINS = 24
-
-
-@dataclass(frozen=True)
-class Future:
-    """What forecasts start from."""
-
-    calendar: Calendar
-    end: float  # the last time
-    wander: Wander
-
-    def horizons(self, times: Array) -> Array:
-        """In steps after the last row. It is NaN for a row that is not later."""
-        steps = self.calendar.steps(np.append(self.end, times))
-        return np.where(times > self.end, np.clip(steps[1:] - steps[0], 1e-3, 1e12), np.nan)
-
-    def ahead(self, cases: Cases) -> Ahead:
-        assert cases.times is not None
-        return Ahead(cases.directions, np.nan_to_num(self.horizons(cases.times), nan=1), cases.roots)
 
 
 @dataclass(frozen=True)
@@ -53,10 +36,10 @@ class SerialErrors(NewErrors):
 
     correlation: float
     length: int
-    future: Future
+    calendar: Calendar
 
     def sum(self, cases: Cases, deviations: Array, slopes: Array) -> Sum:
-        steps = np.full(len(cases), np.nan) if cases.times is None else self.future.calendar.steps(cases.times)
+        steps = np.full(len(cases), np.nan) if cases.times is None else self.calendar.steps(cases.times)
         note = None
         if np.isnan(steps).any():
             steps, note = (
@@ -119,12 +102,13 @@ class Serial(Dependence):
         return values, [(np.arange(origin), np.arange(origin, count)) for origin in origins]
 
     @cached_property
-    def future(self) -> Future:
+    def wander(self) -> Wander:
         series, rows, estimate = self.series, self.series.rows, self.passes.estimate
         scale = undoing(estimate.design.spec)
         sizes = None if scale and scale.logarithm else rows.response  # a logarithm's zero is arbitrary
-        learnt = wander.learn(rows.q, rows.residuals, sizes, rows.root_weights, series.steps, series.calendar.period)
-        return Future(series.calendar, float(series.times[-1]), learnt)
+        return learn(rows.q, rows.residuals, sizes, rows.root_weights, series.steps, series.modelled_period)
 
     def new_errors(self, kind: ErrorKind) -> NewErrors:
-        return SerialErrors(kind.name, self._learn(kind), self.series.correlation, len(self.series.times), self.future)
+        return SerialErrors(
+            kind.name, self._learn(kind), self.series.correlation, len(self.series.times), self.series.calendar
+        )

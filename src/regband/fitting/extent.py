@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class Extent(NamedTuple):
     ranges: Mapping[Use, tuple[float, float]]  # of the numeric predictors
     leverage: float  # the largest x'(X'WX)⁻¹x, which bounds the predictors jointly
+    responses: tuple[float, float]  # the least and the largest
 
     def beyond(self, leverage: Array) -> Array:
         """Which rows lie outside the data jointly, by more than rounding."""
@@ -30,7 +31,9 @@ def extent(passes: "Passes") -> Extent:
     def kernel(block: Working) -> tuple[Largest, Largest]:
         ends = [(-block.rows.values[use].min(), block.rows.values[use].max()) for use in numeric]
         leverage = block.leverage if block.root_weights is None else block.leverage / block.root_weights**2
-        return Largest(np.array(ends)), Largest(leverage.max())
+        response = block.response
+        return Largest(np.array([*ends, (-response.min(), response.max())])), Largest(leverage.max())
 
     ends, leverage = passes.scan(kernel, "Finding ranges")
-    return Extent({use: (-low, high) for use, (low, high) in zip(numeric, ends.value)}, leverage.value)
+    ranges = [(-low, high) for low, high in ends.value]
+    return Extent(dict(zip(numeric, ranges)), leverage.value, ranges[-1])

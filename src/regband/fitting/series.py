@@ -20,6 +20,18 @@ _FEWEST_ROWS = 8
 
 
 @dataclass(frozen=True)
+class Timeline:
+    calendar: Calendar
+    end: float  # the last time
+
+    def horizons(self, times: Array) -> Array:
+        """In steps after the last row. A row that is not later gets a harmless one."""
+        steps = self.calendar.steps(np.append(self.end, times))
+        result: Array = np.clip(np.nan_to_num(steps[1:] - steps[0], nan=1), 1e-3, 1e12)
+        return result
+
+
+@dataclass(frozen=True)
 class Series:
     name: str
     rows: Working
@@ -56,6 +68,19 @@ class Series:
                 ).x
             )
         )
+
+    @property
+    def modelled_period(self) -> int:
+        """The calendar's period if the formula has seasons, however they are written, and otherwise 1."""
+        period, q = self.calendar.period, self.rows.q
+        if period == 1:
+            return 1
+        season = np.rint(self.steps).astype(np.intp) % period
+        weights = np.bincount(season, self.rows.roots**2, period)
+        sums = np.array([np.bincount(season, row * self.rows.roots, period) for row in q])
+        # The dimensions that Q shares with the seasons' dummies, less the mean's and what any columns would by chance.
+        shared = (sums**2 @ (1 / np.maximum(weights, 1e-300))).sum() - 1 - (period - 1) * (len(q) - 1) / len(season)
+        return period if shared > 0.7 else 1
 
     def rooted(self, rows: Array, forwards: bool = False) -> Array:
         """Each row times L, or with `forwards` times L', in place. LL' is the working model's covariance."""

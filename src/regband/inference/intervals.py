@@ -1,5 +1,8 @@
 """Intervals and tests for linear combinations of the coefficients, the coefficients themselves included."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from regband.arrays import Array
@@ -10,6 +13,8 @@ from regband.fitting.estimate import Estimate
 from regband.inference.confidence import Confidence
 from regband.inference.predictor import POOLED
 from regband.inference.regression import Regression
+from regband.inference.together import ALONE, Together
+from regband.predictive.scales import log_rate
 from regband.results import Notes, Result, stacked
 
 
@@ -20,9 +25,9 @@ def linear(
     sampling: Sampling,
     notes: Notes,
     levels: Confidence,
-    family: int = 1,
+    family: Together = ALONE,
 ) -> list[Result]:
-    """One table for each level. With a `family` of several, Bonferroni's rule makes the intervals hold together."""
+    """One table for each level. A `family` makes the intervals hold together."""
     known = ~np.isnan(estimate)
     std_error = np.where(known, sampling.std_error, np.nan)
     above, below = sampling.tails(estimate)
@@ -40,11 +45,11 @@ def linear(
         "std_error": std_error,
         "statistic": sampling.statistic(estimate),
         "df": blank + (sampling.df if isinstance(sampling, Student) else np.nan),
-        "p_value": np.minimum(family * p_value, 1) + blank,
+        "p_value": family.adjusted(p_value) + blank,
     }
 
     def table(level: float) -> Result:
-        tail = levels.tail(level) / family
+        tail = family.tail(levels.tail(level))
         low, high = levels.bounds(estimate, sampling.offset, tail)
         critical = blank + (sampling.critical(1 - tail) if isinstance(sampling, Student) else np.nan)
         return Result(common | {"critical": critical, "conf_low": low, "conf_high": high, "note": notes})
@@ -52,10 +57,34 @@ def linear(
     return levels.each(table)
 
 
-def coefficients(regression: Regression, levels: Confidence, simultaneous: bool = False) -> Result:
+def coefficients(
+    regression: Regression, levels: Confidence, simultaneous: bool = False, factors: bool = False
+) -> Result:
     fitted, names = regression.estimate, list(regression.estimate.design.names)
-    notes, family = taken_in(fitted, np.eye(len(names))), fitted.rank if simultaneous else 1
-    return stacked(linear(fitted, names, fitted.reported, regression.coefficients.sampling, notes, levels, family))
+    notes = taken_in(fitted, np.eye(len(names)))
+    family = together(regression, fitted.coefficient_directions, levels) if simultaneous else ALONE
+    table = stacked(linear(fitted, names, fitted.reported, regression.coefficients.sampling, notes, levels, family))
+    return as_factors(regression, table) if factors else table
+
+
+def together(regression: Regression, directions: Array, levels: Confidence) -> Together:
+    shared = regression.covariance.df if regression.method.textbook else np.inf
+    return Together.of(regression.coefficients.matrix, directions, shared, 2 if levels.side == "both" else 1)
+
+
+def undone(table: Result, inverse: Callable[[Array], Array], slope: Callable[[Array], Array]) -> Result:
+    """The same intervals and tests, carried to another scale."""
+    moved = {name: inverse(table[name]) for name in ("estimate", "conf_low", "conf_high")}
+    return replace(
+        table, columns={**table.columns, **moved, "std_error": table["std_error"] * slope(table["estimate"])}
+    )
+
+
+def as_factors(regression: Regression, table: Result) -> Result:
+    """Differences on a log scale as the factors that they multiply by."""
+    rate = log_rate(regression.estimate.design.spec)
+    with np.errstate(over="ignore"):
+        return undone(table, lambda values: np.exp(rate * values), lambda values: rate * np.exp(rate * values))
 
 
 def taken_in(fitted: Estimate, contrasts: Array) -> Notes:

@@ -1,6 +1,7 @@
 """Joint tests that some terms or contrasts are all 0."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,29 +13,32 @@ from regband.fitting.estimate import Estimate
 from regband.fitting.factor import from_triangle
 from regband.formula.design import Term
 from regband.inference.contrasts import resolve
-from regband.inference.expressions import read_contrast
+from regband.inference.expressions import Ratio, read_contrast
+from regband.inference.names import find_term
 from regband.inference.regression import Regression
-from regband.results import Notes, Result
+from regband.results import Notes, Result, stacked
 
 
-def joint_test(regression: Regression, texts: Sequence[str]) -> Result:
+def joint_test(regression: Regression, texts: Sequence[Any]) -> Result:
     """A term's name stands for all its columns."""
     fitted, notes = regression.estimate, Notes(1)
-    names, whole = fitted.design.names, {term.name: term for term in fitted.design.terms}
+    names = fitted.design.names
     if not texts:
         raise RegbandError("Give at least one term or contrast to test.")
     terms, forms = [], []
     for text in texts:
-        if isinstance(text, str) and text in whole:
-            terms.append(whole[text])
-        elif (ratio := read_contrast(text, names)).is_linear:
+        if term := find_term(fitted.design, text):
+            terms.append(term)
+        elif isinstance(ratio := read_contrast(text, fitted.design), Ratio) and ratio.is_linear:
             forms.append(ratio.numerator)
         else:
-            raise RegbandError(f"{quote(text)} is a ratio. Test a linear form of it, as in 'a - 2 * b' for a / b = 2.")
+            raise RegbandError(
+                f"{quote(text)} is a ratio or a curve. Test a linear form of it, as in 'a - 2 * b' for a / b = 2."
+            )
     values, directions = resolve(fitted, np.array(forms).reshape(-1, len(names) + 1).T)
     if terms:
         ignored = {wider.name: wider for term in terms for wider in containing(fitted.design, term)}
-        ignored = {name: term for name, term in ignored.items() if name not in texts}
+        ignored = {name: term for name, term in ignored.items() if name not in [each.name for each in terms]}
         basis = added_by(fitted, terms, list(ignored.values()))
         values, directions = np.r_[values, fitted.triangle[:-1, -1] @ basis], np.c_[directions, basis]
         if ignored:
@@ -52,6 +56,13 @@ def joint_test(regression: Regression, texts: Sequence[str]) -> Result:
             notes.add(True, "The fit is exact, or has too few clusters or rows, to test so many terms at once.")
     numbers = {name: np.array([value], float) for name, value in test._asdict().items()}
     return Result({"terms": [", ".join(texts)], **numbers, "note": notes})
+
+
+def anova(regression: Regression) -> Result:
+    terms = regression.estimate.design.terms
+    if not terms:
+        raise RegbandError("The formula has no terms to test.")
+    return stacked([joint_test(regression, [term.name]) for term in terms])
 
 
 def added_by(fitted: Estimate, terms: Sequence[Term], ignored: Sequence[Term]) -> Array:

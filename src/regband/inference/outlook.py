@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regband.arrays import Array
-from regband.dependence.serial import Future, SerialErrors
 from regband.errors import RegbandError
 from regband.inference.averages import Averages, averages
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
-from regband.predictive import ADAPTIVE, NORMAL, ErrorKind
+from regband.predictive import ADAPTIVE, ErrorKind
 from regband.predictive.base import Distribution, Placed
 from regband.predictive.scales import IDENTITY, Scale, undoing
-from regband.predictive.wander import Original
+from regband.predictive.wander import Ahead, Original
 
 FORECAST = "It is a forecast, which starts from where the series last stood."
 
@@ -101,7 +100,7 @@ class Prospect:
     @cached_property
     def predictor(self) -> Predictor:
         needed = self.actual or self.scale is not IDENTITY
-        return self.regression.predictor(self.kind if needed else NORMAL if self.regression.clock else None)
+        return self.regression.predictor(self.kind if needed else None)
 
     @cached_property
     def _averaging(self) -> Predictor:
@@ -109,23 +108,22 @@ class Prospect:
         plain = self.scale is IDENTITY or self.kind.normal
         return self.predictor if plain else self.regression.predictor(ADAPTIVE)
 
-    @property
-    def future(self) -> Future | None:
-        errors = self.predictor.scatter
-        return errors.future if isinstance(errors, SerialErrors) and not self.predictor.estimate.exact else None
-
     def averages(self, rows: Encoded) -> Averages:
         return averages(self._averaging, self.scale, rows)
 
     def later(self, rows: Encoded) -> Array:
         """Which rows are forecasts."""
-        if self.future is None or rows.cases.times is None:
+        if self.regression.clock is None or rows.cases.times is None or self.predictor.estimate.exact:
             return np.zeros(len(rows.cases), bool)
-        return rows.cases.times > self.future.end
+        return rows.cases.times > self.regression.timeline.end
+
+    def ahead(self, rows: Encoded) -> Ahead:
+        assert rows.cases.times is not None
+        return Ahead(rows.cases.directions, self.regression.timeline.horizons(rows.cases.times), rows.cases.roots)
 
     def limits(self, rows: Encoded) -> tuple[Array, Array] | None:
         """The least and most that each row's value can be, where the fitted responses show that it has a limit."""
-        least, most = self._responses
+        least, most = self.predictor.extent.responses
         original = undoing(self.predictor.estimate.design.spec)
         # After a logarithm, it is the original values that are never below 0.
         floor = 0.0 if original is None else float(original.to_line(np.zeros(1))[0])
@@ -138,12 +136,7 @@ class Prospect:
         free = rows.cases.outside & ~self.later(rows)
         return np.where(free, -np.inf, self.scale.inverse(floor)), np.where(free, np.inf, ceiling)
 
-    @property
-    def _responses(self) -> tuple[float, float]:
-        model = self.predictor.scatter and self.predictor.scatter.model
-        return getattr(model, "responses", (-np.inf, np.inf))
-
-    def outlook(self, rows: Encoded, smooth: bool = False, band: bool = False) -> Outlook:
+    def outlook(self, rows: Encoded, smooth: bool = False, band: bool = False, announce: bool = True) -> Outlook:
         """With `smooth`, no quantile has steps. With `band`, the bounds for the average hold for all rows at once."""
         later = self.later(rows)
         if not later.any():
@@ -153,19 +146,19 @@ class Prospect:
                     ~np.isnan(rows.centre), f"Give {clock.name} to forecast from where the series last stood."
                 )
         else:
-            rows.notes.add(later & ~np.isnan(rows.centre), FORECAST)
+            rows.notes.add(later & ~np.isnan(rows.estimate) & announce, FORECAST)
             found = self._forecast(rows, band)
             if not later.all():
                 found = _either(later, found, self._on_line(rows, smooth, band))
-        return found if smooth else self.possible(found, self.limits(rows))
+        return found if smooth else self.possible(found, self.limits(rows), bool(later.all()))
 
-    def possible(self, found: Outlook, limits: tuple[Array, Array] | None) -> Outlook:
+    def possible(self, found: Outlook, limits: tuple[Array, Array] | None, forecast: bool) -> Outlook:
         """The textbook's numbers stay as they are."""
         if limits is None:
             return found
         (least, most), actual = limits, found.actual
-        if actual is not None and not self.kind.normal:
-            attained = bool(self.scale.inverse(self._responses[0]) <= 0)
+        if actual is not None and (forecast or not self.kind.normal):
+            attained = bool(self.scale.inverse(self.predictor.extent.responses[0]) <= 0)
             found = found._replace(actual=Possible(actual, least, most, attained))
         if not self.regression.method.default:
             return found
@@ -193,10 +186,9 @@ class Prospect:
         return distribution if self.scale is IDENTITY else Undone(distribution, self.scale)
 
     def _forecast(self, rows: Encoded, band: bool) -> Outlook:
-        assert self.future is not None
         if band:
             raise RegbandError("simultaneous=True is a band for the line, which a forecast leaves. Leave it out.")
-        wander, ahead, centre = self.future.wander, self.future.ahead(rows.cases), rows.cases.centre
+        wander, ahead, centre = self.regression.wander, self.ahead(rows), rows.cases.centre
         each, blank = wander.rows(ahead), 0 * rows.estimate
         actual = self._in_units(Placed(each.actual, centre))
         if self.scale is IDENTITY:

@@ -11,7 +11,7 @@ from regband.inference.confidence import Confidence
 from regband.inference.outlook import Outlook, Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
-from regband.predictive import ErrorKind
+from regband.predictive import NORMAL, ErrorKind
 from regband.predictive.scales import IDENTITY, Scale, scale_of
 from regband.results import Notes, Result
 
@@ -46,6 +46,13 @@ class Prediction:
         scale = scale_of(regression.estimate.design.spec, back_transform)
         return cls(regression, interval, levels, regression.kind(errors), scale, bool(simultaneous))
 
+    @classmethod
+    def for_forecasts(
+        cls, regression: Regression, interval: object, levels: Confidence, back_transform: object
+    ) -> "Prediction":
+        """Forecasts have errors of their own, so they take the error model that costs nothing to learn."""
+        return cls.of(regression, interval, levels, NORMAL.name, back_transform, False)
+
     @property
     def about_actual_values(self) -> bool:
         return self.interval in ("both", "prediction") or self.scale is not IDENTITY
@@ -61,6 +68,11 @@ class Prediction:
     def __call__(self, rows: Encoded) -> list[Result]:
         """One table for each level."""
         outlook = self.prospect.outlook(rows, band=self.simultaneous)
+        return self.tables(outlook, 0 * rows.centre, rows.notes, median=self.about_actual_values)
+
+    def of_forecasts(self, rows: Encoded) -> list[Result]:
+        """The same, for rows that were asked for as forecasts and so need not be told."""
+        outlook = self.prospect.outlook(rows, announce=False)
         return self.tables(outlook, 0 * rows.centre, rows.notes, median=self.about_actual_values)
 
     def tables(self, outlook: Outlook, blank: Array, notes: Notes, median: bool) -> list[Result]:

@@ -10,6 +10,7 @@ from regband.arrays import Array, column_dots
 from regband.covariance.base import Covariance
 from regband.data.batch import Batch
 from regband.data.labels import UNSEEN
+from regband.dependence import relation
 from regband.errors import quote
 from regband.fitting.estimate import Estimate
 from regband.fitting.extent import Extent
@@ -106,15 +107,17 @@ class Predictor:
         )
 
     def _outside(self, batch: Batch, directions: Array, valid: Any, notes: Notes) -> Array:
-        beyond = np.zeros(len(batch), bool)
+        spec, beyond = self.estimate.design.spec, np.zeros(len(batch), bool)
+        clock = relation(spec).clock(spec)
         for use, (low, high) in self.extent.ranges.items():
             values = batch.values[use]
-            if use in self.estimate.design.spec.measured and (outside := (values < low) | (values > high)).any():
+            if use in spec.measured and (outside := (values < low) | (values > high)).any():
                 ends = " to ".join(self.estimate.shown(use, end) for end in (low, high))
-                notes.add(outside & valid, f"{use.name} is outside the data ({ends}).")
+                ahead = values > high if clock and clock.name == use.name else False  # which is no news of a forecast
+                notes.add(outside & valid & ~np.asarray(ahead), f"{use.name} is outside the data ({ends}).")
                 beyond |= outside
         remote = self.extent.beyond(column_dots(directions, directions))
-        notes.add(remote & (notes.codes == 0), "This combination of values is outside the data.")
+        notes.add(remote & ~beyond & (notes.codes == 0), "This combination of values is outside the data.")
         return beyond | remote
 
 

@@ -9,17 +9,19 @@ from typing import Any
 from regband.covariance.base import Coefficients, Covariance
 from regband.data.batch import Use
 from regband.data.options import File
-from regband.dependence import Dependence, relation
+from regband.dependence import Dependence, Serial, relation
 from regband.engine.scan import Engine
 from regband.errors import RegbandError, choose, listing, quote
 from regband.fitting.estimate import Estimate
 from regband.fitting.extent import Extent
 from regband.fitting.passes import fit_formula
+from regband.fitting.series import Timeline
 from regband.formula.specification import Formula
 from regband.inference.predictor import Predictor
 from regband.methods import Choice, Method, select
 from regband.predictive import ERRORS, ErrorKind
 from regband.predictive.scatter import NewErrors
+from regband.predictive.wander import Wander
 from regband.verdicts import Verdicts
 
 
@@ -50,6 +52,16 @@ class Regression(ABC):
     @abstractmethod
     def with_rows(self, what: str) -> "Fitted":
         """Itself, or a refusal that says what needed the rows."""
+
+    @property
+    @abstractmethod
+    def timeline(self) -> Timeline:
+        """Of a series."""
+
+    @property
+    @abstractmethod
+    def wander(self) -> Wander:
+        """Of a series: what its forecasts start from."""
 
     def kind(self, errors: object) -> ErrorKind:
         return self.method.errors if errors is None else ERRORS[choose("errors", errors, ERRORS)]
@@ -96,6 +108,16 @@ class Fitted(Regression):
     def with_rows(self, what: str) -> "Fitted":
         return self
 
+    @property
+    def timeline(self) -> Timeline:
+        series = self.dependence.passes.series
+        return Timeline(series.calendar, float(series.times[-1]))
+
+    @property
+    def wander(self) -> Wander:
+        assert isinstance(self.dependence, Serial)
+        return self.dependence.wander
+
 
 @dataclass(frozen=True)
 class Saved(Regression):
@@ -104,6 +126,17 @@ class Saved(Regression):
     saved_covariance: Covariance
     extent: Extent
     errors: Mapping[str, NewErrors]
+    series: tuple[Timeline, Wander] | None
+
+    @property
+    def timeline(self) -> Timeline:
+        assert self.series is not None
+        return self.series[0]
+
+    @property
+    def wander(self) -> Wander:
+        assert self.series is not None
+        return self.series[1]
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -40,7 +40,9 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
     else:
         past, future = (prospect.predictor.encode(rows.batch[np.flatnonzero(some)]) for some in (~later, later))
         outlook = _added(_on_line(prospect, past, notes), _forecast(prospect, future))
-    outlook = prospect.possible(outlook, limits and (limits[0].sum(keepdims=True), limits[1].sum(keepdims=True)))
+    outlook = prospect.possible(
+        outlook, limits and (limits[0].sum(keepdims=True), limits[1].sum(keepdims=True)), bool(later.all())
+    )
     return outlook, 0 * rows.centre.sum(keepdims=True), notes
 
 
@@ -77,8 +79,7 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
 
 
 def _forecast(prospect: Prospect, rows: Encoded) -> Outlook:
-    assert prospect.future is not None
-    wander, ahead, scale = prospect.future.wander, prospect.future.ahead(rows.cases), prospect.scale
+    wander, ahead, scale = prospect.regression.wander, prospect.ahead(rows), prospect.scale
     if scale is IDENTITY:
         found, line = wander.total(ahead), rows.estimate.sum(keepdims=True)
         actual = Placed(found.actual, np.nan_to_num(line))

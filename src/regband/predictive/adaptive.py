@@ -50,7 +50,6 @@ class Adaptive(ErrorModel):
     weight_power: float  # 1 where the weights are inverse variances, and 0 where they say nothing of the scatter
     ties: Ties | None
     mean: LearntMean | None  # in the original units of a logarithm or root
-    responses: tuple[float, float]
 
     @property
     def block_rows(self) -> int:
@@ -218,5 +217,5 @@ def learn(training: Training) -> Adaptive:
         original = learn_mean(scale, residuals, deviations, relative**2 * represented(rows, estimate), independent)
     return Adaptive(
         basis, coefficients, spread.log_range, tail_share, scales, median, sigma, law, residuals.df, typical_root,
-        power, ties, original, (rows.response.min(), rows.response.max()),
+        power, ties, original,
     )  # fmt: skip

@@ -6,6 +6,8 @@ import numpy as np
 
 from regband.arrays import Array, Whole
 
+# A feature's kurtosis is about the rows over those that carry it. Past the usual, the penalty on it grows so that
+# about ten rows get half the weight, as the curves do on a whole sample of twenty.
 _USUAL_KURTOSIS, _RARE = 10, 100.0
 MAX_WORK = 1e9  # Bounds rows × features², the cost of a Newton step.
 

@@ -101,3 +101,13 @@ def scale_of(spec: Specification, back_transform: object) -> Scale:
             "is none of these. Leave it out."
         )
     return scale
+
+
+def log_rate(spec: Specification) -> float:
+    """The natural logarithm of the base of a log response."""
+    scale = undoing(spec)
+    if scale is None or not scale.logarithm:
+        raise RegbandError(
+            f"back_transform gives factors for a log response, which {quote(spec.response.name)} is not. Leave it out."
+        )
+    return float(scale.slope(0.0))

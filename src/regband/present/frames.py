@@ -18,7 +18,7 @@ def _series(name: str, column: Any) -> pl.Series:
         return texts.gather(column.codes) if len(texts) > 1 else texts.new_from_index(0, len(column))
     if isinstance(column, np.ndarray):
         return pl.Series(name, column, nan_to_null=True)
-    return pl.Series(name, column, dtype=pl.String)
+    return column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column, dtype=pl.String)
 
 
 def to_frame(result: Result, pandas: bool, index: Any = None) -> Any:
@@ -39,4 +39,7 @@ def to_frame(result: Result, pandas: bool, index: Any = None) -> Any:
 def _values(column: Any, pd: Any) -> Any:
     if isinstance(column, Notes):
         return pd.Series(column.texts).array.take(column.codes) if len(column.texts) > 1 else np.full(len(column), None)
-    return column.to_numpy() if isinstance(column, pl.Series) else column
+    if not isinstance(column, pl.Series):
+        return column
+    zone = getattr(column.dtype, "time_zone", None)
+    return pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(zone).array if zone else column.to_numpy()

@@ -17,6 +17,7 @@ ROW: Headings = {
     "tol": "tolerance limits",
 }
 _SHARES = ("level", "coverage", "below", "above")
+_STATISTICS = ("statistic", "df", "df_terms", "probability", "leverage", "critical")
 _NAMES = {"std_error": "std. error", "p_value": "p-value", "df_terms": "terms' df"}
 
 
@@ -77,10 +78,12 @@ def _width(row: dict[str, Any], pairs: Headings) -> float | None:
 
 
 def _cell(name: str, value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return "-" if value is None else plain(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return "-" if value is None else plain(value).removesuffix(" 00:00:00")
     if name in _SHARES:
         return percent(value) if name == "level" else f"{value:.1%}"
     if name in ("width", "score"):
         return alike([value], value, 4)[0]
-    return p_value(value) if name == "p_value" else number(value)
+    return p_value(value) if name == "p_value" else number(value, 4 if name in _STATISTICS else 10)

@@ -29,7 +29,7 @@ def summarise(regression: Regression, levels: Confidence, simultaneous: bool = F
     unclear = first.filter((first["conf_low"] <= 0) & (first["conf_high"] >= 0))["term"]
     sentences = [
         f"Intervals that include 0: {listing(unclear, 12)}." if len(unclear) else "No interval includes 0.",
-        *["The intervals hold together, by Bonferroni's rule."] * simultaneous,
+        *["The intervals hold together."] * simultaneous,
         f"Method: {regression.method.name}, {regression.coefficients.description}. "
         + _VERSUS_R * (not regression.method.textbook),
     ]

@@ -21,6 +21,7 @@ from regband.data.reading import Reading
 from regband.errors import RegbandError, quote
 from regband.fitting.estimate import Estimate
 from regband.fitting.extent import Extent
+from regband.fitting.series import Timeline
 from regband.formula.design import Design, encode
 from regband.formula.learning import Learnt
 from regband.formula.specification import Formula, Specification, specified
@@ -29,6 +30,7 @@ from regband.inference.regression import Regression, Saved
 from regband.methods import METHODS
 from regband.predictive import ADAPTIVE, NORMAL
 from regband.predictive.scatter import NewErrors
+from regband.predictive.wander import Wander
 from regband.present.output import output_path
 from regband.storage import document
 from regband.storage.values import from_json, to_json
@@ -77,6 +79,7 @@ def save(regression: Regression, path: object, errors: object = ()) -> Path:
         "covariance": replace(covariance, notes=()),
         "extent": predictors[NORMAL.name].extent,
         "errors": {name: predictor.errors for name, predictor in predictors.items()},
+        "series": regression.clock and (regression.timeline, regression.wander),
     }
     document.write(to_json(content), target)
     return target
@@ -112,6 +115,7 @@ def _restored(content: dict[str, Any]) -> Saved:
         covariance,
         from_json(content["extent"], Extent),
         from_json(content["errors"], Mapping[str, NewErrors]),
+        from_json(content["series"], tuple[Timeline, Wander] | None),
     )
 
 

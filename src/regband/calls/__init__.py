@@ -1,0 +1,1 @@
+"""The methods of `Fit`, by job. They check their arguments' names, and delegate."""

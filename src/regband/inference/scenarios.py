@@ -1,0 +1,171 @@
+"""The average response over the rows used, with some variables set for all of them. All averages share one pass."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regband import limits
+from regband.arrays import Array
+from regband.data.batch import Use, Values
+from regband.data.labels import UNSEEN, Levels, as_number
+from regband.errors import RegbandError, quote, suggest
+from regband.fitting.working import Working
+from regband.formula.design import Design, Factor
+from regband.inference.names import spellings
+from regband.inference.new import NewRows
+from regband.inference.regression import Fitted
+
+
+class Setting(NamedTuple):
+    """The values of some columns, and the levels of some derived categories such as season(date)."""
+
+    values: Mapping[Use, float]
+    codes: Mapping[str, float]
+
+    def __or__(self, other: "Setting") -> "Setting":
+        return Setting({**self.values, **other.values}, {**self.codes, **other.codes})
+
+
+AS_OBSERVED = Setting({}, {})
+
+
+class Variable(NamedTuple):
+    """A category with each of its levels, or anything with each of the values that `at` gives it."""
+
+    name: str
+    labels: list[str]
+    settings: list[Setting]
+    uses: tuple[Use, ...] = ()  # of a number
+
+
+def variable(regression: Fitted, name: object, at: Mapping[str, Any]) -> Variable:
+    """A number that `at` leaves out has no settings. A category's reference comes first."""
+    design, typed = regression.estimate.design, "".join(str(name).replace("`", "").split())
+    factors = [factor for term in design.terms for factor in term.factors]
+    named = [factor for factor in factors if typed in spellings(factor) and factor.levels is not None]
+    if named and named[0].variable.derived:
+        labels = design.labels(named[0]) or ()
+        return Variable(str(name), list(labels), [Setting({}, {named[0].variable.name: i}) for i in range(len(labels))])
+    column = named[0].variable.uses[0].name if named else name
+    uses = tuple(use for use in design.spec.predictors if use.name == column)
+    if not uses:
+        known = [
+            *(use.name for use in design.spec.predictors),
+            *(f.variable.name for f in factors if f.variable.derived),
+        ]
+        raise RegbandError(f"The formula has no predictor {quote(name)}. {suggest(name, dict.fromkeys(known))}")
+    levels = next((design.learnt.levels[use] for use in uses if use in design.learnt.levels), None)
+    if name in at:
+        return _given(regression, uses, at[str(name)], numeric=levels is None)
+    if levels is None:
+        return Variable(uses[0].name, [], [], uses)
+    order = next(
+        ([*(i for i in range(len(levels)) if i not in f.levels), *f.levels] for f in named if f.levels is not None),
+        range(len(levels)),
+    )
+    return Variable(
+        uses[0].name, [levels[int(i)] for i in order], [_level(design, uses, levels, int(i)) for i in order]
+    )
+
+
+def _level(design: Design, uses: Sequence[Use], levels: Levels, position: int) -> Setting:
+    """The column may also be used as the number that its label spells."""
+    return Setting(
+        {use: position if use in design.learnt.levels else as_number(levels[position]) or 0.0 for use in uses}, {}
+    )
+
+
+def _given(regression: Fitted, uses: tuple[Use, ...], given: Any, numeric: bool) -> Variable:
+    name, estimate = uses[0].name, regression.estimate
+    others = [use.name for use in estimate.design.spec.uses if use.name != name]
+    batch = NewRows.open(regression, {name: given}, leave=others).first(limits.SCENARIOS + 1)
+    settings = [Setting({use: float(batch.values[use][row]) for use in uses}, {}) for row in range(len(batch))]
+    for row, setting in enumerate(settings):
+        for use, value in setting.values.items():
+            if use in batch.labels and value == UNSEEN:
+                label, levels = batch.labels[use].text()[row], estimate.design.learnt.levels[use]
+                raise RegbandError(f"{name} has no level {quote(label)}. {suggest(label, levels)}")
+    if not settings or not np.isfinite([list(setting.values.values()) for setting in settings]).all():
+        raise RegbandError(f"at must give {quote(name)} one or more values, and none that is missing.")
+    return Variable(
+        name, [estimate.shown(uses[0], setting.values[uses[0]]) for setting in settings], settings, uses * numeric
+    )
+
+
+def grid(
+    regression: Fitted, by: Sequence[object], at: Mapping[str, Any]
+) -> tuple[list[Variable], list[tuple[int, ...]]]:
+    """The variables of `by` and `at`, and every combination of their settings. The first varies slowest."""
+    variables = list({each.name: each for each in (variable(regression, name, at) for name in (*by, *at))}.values())
+    for each in variables:
+        if not each.settings:
+            raise RegbandError(
+                f"{quote(each.name)} is a number. Give the values to set it to, as in at={{{each.name!r}: [10, 20]}}."
+            )
+    require_few(math.prod(len(each.settings) for each in variables))
+    return variables, list(product(*(range(len(each.settings)) for each in variables)))
+
+
+def require_few(count: int) -> None:
+    if count > limits.SCENARIOS:
+        raise RegbandError(
+            f"That makes {count:,} rows, past the limit of {limits.SCENARIOS:,}. Choose fewer levels with at=."
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Set(Design):
+    """Derived categories take given levels, or else keep to the values before a nudge, so that no slope is a jump."""
+
+    given: Mapping[str, float]
+    held: Values
+
+    def codes(self, factor: Factor, values: Values) -> Array:
+        if factor.variable.name in self.given:
+            return np.full(len(values[factor.variable.uses[0]]), self.given[factor.variable.name])
+        return super().codes(factor, self.held)
+
+
+class Scenario(NamedTuple):
+    setting: Setting
+    slope_of: tuple[Use, ...] = ()  # the average slope along this number, in place of the average itself
+
+
+def averaged(regression: Fitted, scenarios: Sequence[Scenario]) -> tuple[Array, Array]:
+    """Each scenario's average, and its gradient in the shifted coefficients as a column."""
+    estimate, ranges = regression.estimate, regression.dependence.passes.extent.ranges
+    design = estimate.design
+    fields = {field.name: getattr(design, field.name) for field in dataclasses.fields(design)}
+
+    def encoded(block: Working, rows: Values, setting: Setting, held: Values) -> tuple[Array, Array]:
+        """The columns, and how far the line moves from where the rows were."""
+        columns = _Set(**fields, given=setting.codes, held=held).matrix(rows, len(block))
+        moved = estimate.shifted @ (columns - block.matrix[:-1]) + (
+            design.offset(rows) - design.offset(block.rows.values)
+        )
+        return columns, moved
+
+    def one(block: Working, scenario: Scenario) -> Array:
+        setting, uses = scenario
+        rows = block.rows.values | {use: np.full(len(block), value) for use, value in setting.values.items()}
+        if not uses:
+            columns, moved = encoded(block, rows, setting, rows)
+            return np.append(columns.sum(axis=1), (block.centre + moved).sum())
+        (low, high), x = ranges[uses[0]], rows[uses[0]]
+        step = 1e-5 * (np.minimum(high - low or 1, np.abs(x) + 1e-300) if low > 0 else high - low or 1)
+        up, down = x + step, x - step
+        (above, rise), (below, fall) = (
+            encoded(block, rows | dict.fromkeys(uses, each), setting, rows) for each in (up, down)
+        )
+        return np.append((above - below) @ (1 / (up - down)), (rise - fall) @ (1 / (up - down)))
+
+    def kernel(block: Working) -> Array:
+        with np.errstate(all="ignore"):
+            return np.array([one(block, scenario) for scenario in scenarios])
+
+    found = regression.dependence.passes.scan(kernel, "Averaging") / estimate.nobs
+    return found[:, -1], found[:, :-1].T

@@ -1,0 +1,126 @@
+"""Responses, weights and levels as real tables have them."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit
+from support import covered
+
+import regband as rb
+
+AT = np.array([-1.0, 0, 1])
+
+
+def rows(count=4_000, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng, rng.normal(size=count)
+
+
+def test_a_yes_or_no_response_gets_possible_bounds_and_the_right_chance():
+    rng, x = rows()
+    fit = rb.fit("y ~ x", {"x": x, "y": 1 * (rng.random(len(x)) < expit(1.5 * x - 2))})
+    table = fit.predict({"x": x})
+    assert set(table["pred_low"]) | set(table["pred_high"]) <= {0, 1} and table["conf_low"].min() == 0
+    assert fit.probability({"x": AT}, above=0)["probability"].to_list() == pytest.approx(expit(1.5 * AT - 2), abs=0.03)
+    assert [fit.probability({"x": 0}, **limit)["probability"][0] for limit in ({"below": 0}, {"above": 1})] == [0, 0]
+    assert "misses the data" in fit.predict({"x": -2.5})["note"][0]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "log(y + 1) ~ x"])
+@pytest.mark.parametrize("threshold", [0, 2, 2.5, 5])
+def test_chances_of_counts_are_right_at_ties(threshold, formula):
+    rng, x = rows()
+    fit, law = rb.fit(formula, {"x": x, "y": rng.poisson(np.exp(0.7 + x / 2))}), stats.poisson(np.exp(0.7 + AT / 2))
+    for limit, truth in (("above", law.sf(threshold)), ("below", law.cdf(np.ceil(threshold) - 1))):
+        found = fit.probability({"x": AT}, back_transform="log" in formula, **{limit: threshold})
+        np.testing.assert_allclose(found["probability"], truth, atol=0.03)
+
+
+def test_a_heap_inside_the_range_has_its_chance():
+    rng, x = rows()
+    y = np.where(rng.random(len(x)) < 0.5, 40, 38 + x + 6 * rng.normal(size=len(x)))
+    chance = rb.fit("y ~ x", {"x": x, "y": y}).probability({"x": 0}, above=39.999, below=40.001)
+    assert chance["probability"][0] == pytest.approx(0.5, abs=0.04)
+
+
+def test_prices_get_no_negative_bound_inside_the_data_unless_the_textbook_is_asked_for():
+    rng, x = rows(300)
+    data = {"x": x, "y": np.exp(x + rng.normal(size=300))}
+    fit = rb.fit("y ~ x", data)
+    for table in (fit.predict(), fit.predict(errors="laplace"), fit.total({"x": [-2, -2.1]})):
+        assert table["pred_low"].min() >= 0 and table["conf_low"].min() >= 0
+        assert (table["conf_high"] > table["conf_low"]).all()
+    assert (
+        fit.predict({"x": -50})["conf_low"][0]
+        < 0
+        > rb.fit("y ~ x", data, method="classical").predict()["pred_low"].min()
+    )
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_it_is_learnt_how_far_weights_predict_the_scatter(power):
+    rng, x = rows(1_500)
+    w = rng.choice([1.0, 4, 16], len(x))
+    table = rb.fit("y ~ x", {"x": x, "w": w, "y": rng.normal(size=len(x)) * w ** (-power / 2)}, weights="w").predict(
+        {"x": 0, "w": [1, 16]}
+    )
+    np.testing.assert_allclose(
+        table["pred_high"] - table["pred_low"], 3.92 * np.array([1, 16]) ** (-power / 2), rtol=0.13
+    )
+
+
+@pytest.mark.parametrize("count", [19_000, 21_000, 150_000])
+@pytest.mark.parametrize("spread", [1, 4])
+def test_a_rare_level_is_covered_on_both_sides_of_the_sample_size(spread, count):
+    shares = []
+    for seed in range(4):
+        (rng, x), rare = rows(count, seed), np.arange(count) < 60
+        y = rng.normal(size=count) * np.where(rare, spread, 1)
+        row = rb.fit("y ~ x + rare", {"x": x, "rare": rare, "y": y}).predict({"x": 0, "rare": True})
+        shares.append(np.diff(stats.norm(0, spread).cdf(row["pred_low", "pred_high"].row(0))))
+    assert 0.92 <= np.mean(shares) <= 0.98
+
+
+def test_the_sample_neither_skips_a_season_nor_fills_with_one_row():
+    rng, x = rows(80_000)
+    busy = np.arange(len(x)) % 4 == 1
+    row = rb.fit("y ~ busy", {"t": np.arange(len(x)), "busy": busy, "y": x * np.where(busy, 5, 1)}, time="t").predict(
+        {"busy": True}
+    )
+    assert row["pred_high"][0] == pytest.approx(9.8, rel=0.06)
+    for value in range(6):  # whichever ticket the repeated row has
+        y = rng.normal(size=len(x))
+        x[:4_000], y[:4_000] = 0, value / 1e3
+        assert rb.fit("y ~ x", {"x": x, "y": y}).predict({"x": 1})["pred_high"][0] == pytest.approx(1.96, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "response", ["log(y + 1)", "log1p(y)", "log10(1 + (y))", "I(log(y + 0.5, base=3))", "sqrt(y + 2)"]
+)
+def test_a_shift_is_undone_too(response):
+    rng, x = rows(2_000)
+    y = rng.poisson(np.exp(1 + x / 2))
+    assert rb.fit(f"{response} ~ x", {"x": x, "y": y}).total({"x": x}, back_transform=True)["estimate"][
+        0
+    ] == pytest.approx(y.sum(), rel=0.02)
+
+
+def test_a_total_after_a_logarithm_survives_errors_that_are_far_from_normal():
+    hits, ratios = [], []
+    for seed in range(40):
+        rng, x = rows(2_500, seed)
+        y = np.exp(x / 2) * np.where(rng.random(len(x)) < 0.1, 1e-4, rng.gamma(2, size=len(x)))  # a long lower tail
+        total = rb.fit("log(y) ~ x", {"x": x[:1_000], "y": y[:1_000]}).total({"x": x[1_000:]}, back_transform=True)
+        hits.append(covered(total, y[1_000:].sum(), "pred"))
+        ratios.append(total["pred_high"][0] / total["pred_low"][0])
+    assert np.mean(hits) >= 0.9 and np.median(ratios) < 1.25
+
+
+def test_a_line_that_misses_the_data_does_not_contradict_its_bounds():
+    x = np.repeat(np.arange(1.0, 13), 10)
+    fit = rb.fit("y ~ x", {"x": x, "y": np.sqrt(x) + rows(120)[1] / 100})
+    found, row = fit.inverse(2.5).row(0, named=True), fit.predict({"x": 6}).row(0, named=True)
+    assert found["conf_low"] < found["estimate"] < found["conf_high"] and found["estimate"] == pytest.approx(
+        6.25, abs=0.2
+    )
+    assert row["pred_low"] < row["median"] < row["pred_high"] and "most cases lie above it" in row["note"]

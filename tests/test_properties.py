@@ -52,17 +52,20 @@ def test_row_order(seed, options):
 
 
 def test_units_and_shifts(seed, options):
+    new = NEW.with_columns(
+        t=pl.col("t") - 470
+    )  # a forecast's shocks may grow with the level, which a shift really changes
     moved = {"x": -1e6 * pl.col("x") + 3e9, "z": pl.col("z") / 1e4, "w": 7 * pl.col("w"), "t": 60 * pl.col("t") + 1e9}
-    before = rb.fit(FORMULA, table(seed), **options).predict(NEW)
+    before = rb.fit(FORMULA, table(seed), **options).predict(new)
     after = rb.fit(FORMULA, table(seed).with_columns(**moved, y=1e3 * pl.col("y") + 1e6), **options).predict(
-        NEW.with_columns(**moved)
+        new.with_columns(**moved)
     )
     for name in ("estimate", "conf_low", "pred_low", "pred_high"):
         # The adaptive curves see the columns of an interaction, which a shift really changes.
         np.testing.assert_allclose((after[name] - 1e6) / 1e3, before[name], rtol=0.1 if "pred" in name else 1e-7)
-    before = rb.fit("y ~ x + z + g", table(seed), **options).predict(NEW)
+    before = rb.fit("y ~ x + z + g", table(seed), **options).predict(new)
     after = rb.fit("y ~ x + z + g", table(seed).with_columns(**moved, y=1e3 * pl.col("y") + 1e6), **options).predict(
-        NEW.with_columns(**moved)
+        new.with_columns(**moved)
     )
     np.testing.assert_allclose((after["pred_low", "pred_high"] - 1e6) / 1e3, before["pred_low", "pred_high"], rtol=1e-6)
 

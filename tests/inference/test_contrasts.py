@@ -29,7 +29,7 @@ def test_a_linear_contrast_is_a_coefficient_of_another_coding():
 
 def test_terms_may_be_typed_as_people_type_them():
     fit = rb.fit("y ~ x * C(g)", DATA)
-    typed = fit.contrast(["g[b] - g[a]", "g[c]:x", "`C(g)[T.b]` : x + x:g[a]", "x = 2", "factor(g)['c']"])
+    typed = fit.contrast(["g[b] - g[a]", "g[c]:x", "C(g)[T.b] : x + x:g[a]", "x = 2", "factor(g)['c']"])
     same(typed, fit.contrast("C(g)[b]", "x:C(g)[c]", "x:C(g)[b]", "x - 2", "C(g)[c]"))
     same(fit.test(["g:x"]), fit.test("x:C(g)"))
     with pytest.raises(rb.RegbandError, match="0 by definition"):

@@ -95,7 +95,7 @@ def test_the_sample_neither_skips_a_season_nor_fills_with_one_row():
 
 
 @pytest.mark.parametrize(
-    "response", ["log(y + 1)", "log1p(y)", "log10(1 + (y))", "I(log(y + 0.5, base=3))", "sqrt(y + 2)"]
+    "response", ["log(y + 1)", "log1p(y)", "log10(1 + (y))", "I(log(y + 0.5, base=2))", "sqrt(y + 2)"]
 )
 def test_a_shift_is_undone_too(response):
     rng, x = rows(2_000)

@@ -35,8 +35,8 @@ def with_backticks(text: str, design: Design) -> str:
     whole = [rf"{name}(?![\w.\[:])" for name in loosely(set(map(_squeezed, design.names)))]
     pattern = "|".join(
         [
-            r"`[^`]*`(?![\[:])",
-            *(rf"(?<![\w.]){each}" for each in (*whole, rf"`?{piece}(?:`?\s*:\s*`?{piece})*(?![\w.(])")),
+            rf"`[^`]*`(?:{_LABEL})?",
+            *(rf"(?<![\w.]){each}" for each in (*whole, rf"{piece}(?:\s*:\s*{piece})*(?![\w.(])")),
         ]
     )
     return re.sub(pattern, lambda match: match[0] if match[0] == "pi" else f"`{match[0].replace('`', '')}`", text)

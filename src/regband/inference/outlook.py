@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import fdtri, stdtr
 
 from regband.arrays import Array
-from regband.errors import RegbandError
 from regband.inference.averages import Averages, averages
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
@@ -186,22 +186,25 @@ class Prospect:
         return distribution if self.scale is IDENTITY else Undone(distribution, self.scale)
 
     def _forecast(self, rows: Encoded, band: bool) -> Outlook:
-        if band:
-            raise RegbandError("simultaneous=True is a band for the line, which a forecast leaves. Leave it out.")
         wander, ahead, centre = self.regression.wander, self.ahead(rows), rows.cases.centre
         each, blank = wander.rows(ahead), 0 * rows.estimate
         actual = self._in_units(Placed(each.actual, centre))
-        if self.scale is IDENTITY:
-            return Outlook(
-                rows.estimate + each.estimate,
-                each.std_error + blank,
-                Placed(each.expected, rows.estimate).quantile,
-                actual,
-            )
-        mean, blank = Original(wander, self.scale.inverse, self.scale.slope).rows(ahead, centre), 0 * rows.centre
-        return Outlook(
-            mean.estimate + blank, mean.std_error + blank, lambda p: mean.expected.quantile(p) + blank, actual
+        found = (
+            each
+            if self.scale is IDENTITY
+            else Original(wander, self.scale.inverse, self.scale.slope).rows(ahead, centre)
         )
+        line, blank = (rows.estimate, blank) if self.scale is IDENTITY else (0 * rows.centre,) * 2
+
+        def expected(probability: Any) -> Array:
+            if band:  # Scheffé's rule, over the coefficients and the state
+                size = len(wander.root)
+                critical = np.sqrt(size * fdtri(size, wander.df, abs(2 * probability - 1)))
+                probability = np.clip(stdtr(each.df, np.sign(probability - 0.5) * critical), 1e-16, 1 - 1e-16)
+            result: Array = line + found.expected.quantile(probability)
+            return result
+
+        return Outlook(line + found.estimate, found.std_error + blank, expected, actual)
 
 
 def _either(chosen: Array, first: Outlook, second: Outlook) -> Outlook:

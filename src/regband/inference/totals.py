@@ -72,7 +72,9 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
     notes.add(True, shared.note)
     parts = Parts(shared.noise, shared.df, line.std_error**2 / line.bias, line.df)
     floor = None if scale.floor is None else scale.floor * len(cases)
-    exact = scale is IDENTITY and errors.kind.normal  # then the moments are all there is to know
+    exact = (
+        scale is IDENTITY and errors.kind.normal
+    ) or mean.predictor.estimate.exact  # then the moments are all there is to know
     if len(cases) <= FEW and not exact and shared.noise > 0:
         return convolved(offsets + means, weights, parts, floor)
     return from_moments(means.sum(), (weights @ (offsets**2 * offsets)).sum(), parts, floor)

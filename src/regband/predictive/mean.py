@@ -16,7 +16,7 @@ from regband.predictive.scales import Scale
 from regband.predictive.training import Residuals
 
 _KNOTS = (0.02, 0.35, 0.65, 0.98)  # as shares of the rows
-_HALF_TRUSTED = 150  # independent rows at which the spline gets half the weight
+_HALF_TRUSTED = 80  # independent rows at which the spline gets half the weight
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class LearntMean:
     knots: Array
     multiples: Array  # at the knots, on the log scale
     covariance: Array  # of those, from the responses' scatter
-    typical: Array  # the same, if each knot's rows scattered as much as the average row does
+    typical: Array  # the same, from the scatter that the rows' spread leads one to expect
     df: Array
     mended: Array  # the part of an error of the line that each knot's multiple makes up for
     variation: Array  # near each knot, the variance of a response over its squared mean
@@ -70,16 +70,22 @@ def learn_mean(scale: Scale, residuals: Residuals, spread: Array, weights: Array
             break
     trust = independent**2 / (independent**2 + _HALF_TRUSTED**2)
     multiples = trust * spline + (1 - trust) * common
-    pulls = trust * np.linalg.solve(information, hats * means) + (1 - trust) * weights / weights.sum()
+    free, pooled = np.linalg.solve(information, hats * means), weights / weights.sum()
+    pulls = trust * free + (1 - trust) * pooled
     relative = (ratios / np.exp(multiples @ hats) - 1) / np.maximum(1 - column_dots(pulls, hats), 0.2)
     influence = pulls * relative
     if residuals.groups is not None:
         influence = np.array([np.bincount(residuals.groups, row) for row in influence])
     squares = influence**2
     df = 2 * squares.sum(axis=1) ** 2 / np.maximum(squares.var(axis=1) * squares.shape[1], 1e-300)
+    # Shrinking trades variance for bias. This is the bias if shrinking that much was right.
+    expected = np.sinh(np.minimum(slope * spread, 2)) ** 2 + 1e-300
+    expected = np.sqrt(expected * np.average(relative**2, weights=weights) / np.average(expected, weights=weights))
+    bias = trust * (1 - trust) * gram((free - pooled) * expected)
+    typical = gram(pulls * expected) + bias
     heights = hats * sizes**2
     return LearntMean(
-        knots, multiples, gram(influence), gram(pulls) * np.average(relative**2, weights=weights),
+        knots, multiples, gram(influence) + bias, typical,
         np.clip(df, 2, max(residuals.df, 2)), (pulls * slope / rows.roots) @ rows.q.T,
         (heights @ relative**2 + 1e-300) / (heights.sum(axis=1) + 1e-300),
     )  # fmt: skip

@@ -76,12 +76,7 @@ def _undoing(response: Node) -> Scale | None:
     shift, name = _shifted(_bare(call.children[0]))
     if call.value == "sqrt":
         return _root(shift, name)
-    base: float = _BASES[call.value]
-    for given in call.children[1:]:
-        number = given.children[0] if given.kind == "keyword" else given
-        if number.kind != "number" or (base := float(number.value)) <= 1:
-            return None
-    return _logarithm(base, shift + (call.value == "log1p"), name)
+    return _logarithm(_BASES[call.value], shift + (call.value == "log1p"), name)
 
 
 def undoing(spec: Specification) -> Scale | None:

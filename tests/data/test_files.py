@@ -105,6 +105,7 @@ SAME = {
         f'"{i}" ' * bool(i) + line.replace("paid late", '"paid late"') + "\n"
         for i, line in enumerate(text(" ").splitlines())
     ),
+    "total among the rows": text(frame=CLEAN[:9]) + f",Total,{SUMS},\n" + text(frame=CLEAN[9:]).split("\n", 1)[1],
     "mean": f"{text()}Average,,{CLEAN['area'].mean():.2f},,\n",
     **{
         f"missing {word}": f"{text()}2025-01-01,North,{word},2000,\n"

@@ -34,6 +34,7 @@ def from_objects(cells: list[Any]) -> pl.Series | Mixed:
         return pl.Series(cells, dtype=pl.Date) if kinds == {date} else _moments(cells)
     elif any(issubclass(kind, list | dict | np.ndarray | complex) for kind in kinds):
         return pl.Series(cells, dtype=pl.Object)
+    cells = [cell / timedelta(days=1) if isinstance(cell, timedelta) else cell for cell in cells]
     spelt = [None if cell is None else cell.hex() if isinstance(cell, bytes) else str(cell) for cell in cells]
     return Mixed(pl.Series(spelt, dtype=pl.String), np.array(list(map(_number, cells)), np.float64))
 
@@ -43,8 +44,6 @@ def _is_nan(cell: object) -> bool:
 
 
 def _number(cell: Any) -> float:
-    if isinstance(cell, timedelta):
-        return cell / timedelta(days=1)
     return float(cell) if isinstance(cell, numbers.Real | Decimal) and not isinstance(cell, bool) else np.nan
 
 

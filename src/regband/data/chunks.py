@@ -15,10 +15,16 @@ from regband.data.stored import Stored
 from regband.errors import RegbandError
 
 CHUNK = 2**24  # characters read at a time
-_SAMPLE = 2**20
+_SAMPLE, _PIECE = 2**20, 2**18
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = [*(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 932, 949)), "gb18030", "big5"]
 _VALUE = re.compile(rb' *(?:"|"?[-+$]?[\d.,:/-]*\d"?)\s*')  # a number, a date or a ditto mark
+# What Polars cannot take as it is. @ stands for the separator, and ~ for spaces beside it.
+_CELLS = rb"""(?<=\n) (?P<comment> (?:\#\ |```) .*)
+    | (?<=[@\n]) (?: ~"(?P<escaped> [^"\n]* (?:\\"[^"\n]*)+ )"~     # as R writes a quotation mark
+                   | ~(?P<quoted> "(?:[^"]++|"")*+ (?:"|\Z) )~      # it may go on in the next block
+                   | (?P<bare> [^@\n"]*+ " [^@\n]* ) ) (?=[@\n]|\Z)"""
+_SPACES = rb"| (?P<edge> (?<=\n)[ \t]+ | [ \t]+(?=\n) ) | (?P<gap> [ \t]{2,} | \t )"
 
 
 @dataclass(frozen=True)
@@ -73,11 +79,18 @@ def unix(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
+def _pieces(text: bytes) -> list[Array]:
+    """The bytes as numbers, in pieces that stay in the cache."""
+    return [np.frombuffer(text, np.uint8)[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
+
+
 def _find(text: bytes) -> tuple[Array, Array]:
-    """The positions of line ends and of quotation marks. Small pieces stay in the cache."""
-    codes = np.frombuffer(text, np.uint8)
-    low = np.concatenate([np.flatnonzero(codes[i : i + 2**18] <= 34) + i for i in range(0, len(text), 2**18)])
-    return low[(found := codes[low]) == 10], low[found == 34]
+    """The positions of quotation marks, and of line ends. Where there is no mark, the last end is enough."""
+    if b'"' not in text:
+        return np.empty(0, int), np.array([len(text) - 1])
+    low = np.concatenate([np.flatnonzero(piece <= ord('"')) + i * _PIECE for i, piece in enumerate(_pieces(text))])
+    found = np.frombuffer(text, np.uint8)[low]
+    return low[found == ord('"')], low[found == ord("\n")]
 
 
 @dataclass(frozen=True)
@@ -91,9 +104,9 @@ class Dialect:
         rest = b""
         for block in blocks:
             text = b"\n" + rest + block[1:] if rest else block
-            breaks, marks = _find(text)
+            marks, breaks = _find(text)
             if not self._is_regular(text, marks):
-                breaks, marks = _find(text := self._mended(unix(text), line))
+                marks, breaks = _find(text := self._mended(unix(text), line))
             quoted = np.searchsorted(marks, breaks) % 2 == 1
             for i in np.flatnonzero(quoted[:-1]):
                 self._refuse_swallowed(text, breaks[i - 1 : i + 2], line + int(i))
@@ -103,8 +116,8 @@ class Dialect:
             end = text.index(b"\n", end - 1) + 1
             rest = text[end:]
             if end > 1:
-                yield text[:end]
-            line += int(np.searchsorted(breaks, end)) - 1
+                yield (text := text[:end])
+                line += sum(int(np.count_nonzero(piece == ord("\n"))) for piece in _pieces(text)) - 1
         if rest.strip():
             raise self._unclosed(line + 1)
 
@@ -127,13 +140,9 @@ class Dialect:
             return others.get(match.lastgroup or "", cell)
 
         others = {"comment": self.separator * self.width + COMMENT.encode(), "gap": b" ", "edge": b""}
-        cells = rb"""(?<=\n)(?P<comment>(?:\#\ |```).*)|(?<=[@\n])(?:
-            ~"(?P<escaped>[^"\n]*(?:\\"[^"\n]*)+)"~|~(?P<quoted>"(?:[^"]++|"")*+(?:"|\Z))~|(?P<bare>[^@\n"]*+"[^@\n]*)
-            )(?=[@\n]|\Z)"""
-        if self.separator == b" ":
-            cells += rb"|(?P<edge>(?<=\n)[ \t]+|[ \t]+(?=\n))|(?P<gap>[ \t]{2,}|\t)"
         ends, padding = (rb"\ \t", b"") if self.separator == b" " else (b"\\x%02x" % self.separator[0], rb"\ *")
-        return re.sub(cells.replace(b"~", padding).replace(b"@", ends), mended, text, flags=re.VERBOSE)
+        cells = (_CELLS + _SPACES * (self.separator == b" ")).replace(b"~", padding).replace(b"@", ends)
+        return re.sub(cells, mended, text, flags=re.VERBOSE)
 
     def _refuse_swallowed(self, text: bytes, breaks: Array, line: int) -> None:
         """Two lines that a quoted cell joins are rows if both have all their cells, and values in the same column."""

@@ -1,11 +1,13 @@
 """Files that name and type their own columns: Parquet and Arrow, with what pandas and the folders' names add."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -53,13 +55,15 @@ def open_columnar(stored: Stored, kind: str) -> Table:
 
 def _scan(stored: Stored, kind: str, ranges: Sequence[Mapping[str, Any]]) -> pl.LazyFrame:
     """With a column for each folder such as year=2020, and for an index that pandas stored as a range."""
-    hive = isinstance(stored.content, Path) and "=" in str(stored.content.parent)
     if kind == "arrow stream":
         query = pl.read_ipc_stream(stored.content).lazy()
     else:
-        query = (pl.scan_parquet if kind == "parquet" else pl.scan_ipc)(
-            stored.content, glob=False, hive_partitioning=hive
-        )
+        scan = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
+        query = scan(stored.content, glob=False, hive_partitioning=False)
+    for name, text in stored.keys:
+        if name not in query.collect_schema():
+            value = int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else unquote(text)
+            query = query.with_columns(pl.lit(None if text == "__HIVE_DEFAULT_PARTITION__" else value).alias(name))
     for each in ranges:
         if each["name"] not in query.collect_schema():
             count = pl.col(each["name"]).cast(pl.Int64)

@@ -159,15 +159,14 @@ def _as_typed(use: Use, column: Column) -> Labels:
 def _labels(use: Use, column: Column, reading: Reading) -> Labels:
     if not isinstance(column, Labels):
         column = _as_typed(use, column)
-    codes = _codes(reading) if reading.missing else ()
-    if column.ordered and not codes:
+    if column.ordered and not reading.missing:
         return column
     labels: list[Any] = [text if text.isascii() else normalize("NFC", text) for text in column.labels]
     if not reading.typed:  # as a spreadsheet writes whole numbers and days
         labels = [_WHOLE.sub(r"\1\2", text) if text[-1:] == "0" else text for text in map(str.strip, labels)]
     absent = reading.spellings
     labels = [None if absent and text.strip().lower() in absent else _TRUTH.get(text, text) for text in labels]
-    if codes:
+    if reading.missing and (codes := _codes(reading)):
         values: Sequence[float | None] = column.numbers or [as_number(text or "") for text in labels]
         labels = [None if value in codes else text for text, value in zip(labels, values)]
     return column if labels == column.labels else column.respelt(labels)

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -53,7 +54,7 @@ def expand(pattern: str | Path) -> list[Path]:
 
 def open_files(options: File, names: Collection[str]) -> list[Table]:
     """A table for each file that has rows, or else for the first. The first carries the notes and paths of all."""
-    files = _stored(options)
+    files = _stored(options, names)
     filled = [file for file in files if not _is_blank(file)] or files[:1]
     tables = [replace(_open(file, options, names), origin=file.name) for file in filled]
     first, *more = tables = [table for table in tables if table.rows] or tables[:1]
@@ -62,17 +63,13 @@ def open_files(options: File, names: Collection[str]) -> list[Table]:
         notes.append(f"{counted(others, 'more file')} had such notes.")
     if empty := {file.name for file in files} - {table.origin for table in tables}:
         notes.append(f"There are no rows in {listing(sorted(empty), 3)}.")
-    paths = [file.content for file in files if isinstance(file.content, Path)]
-    # A folder such as seed=1 that all the files share is no variable.
-    folders = set.intersection(*(set(path.parent.parts) for path in paths or [Path()]))
-    shared = [folder.partition("=")[0] for folder in folders if "=" in folder]
-    inputs = ("-",) if str(options.path) == "-" else tuple(map(str, paths))
-    return [replace(first, notes=tuple(notes), paths=inputs, hidden=[*first.hidden, *shared]), *more]
+    paths = [str(file.content) for file in files if isinstance(file.content, Path)]
+    return [replace(first, notes=tuple(notes), paths=("-",) if str(options.path) == "-" else tuple(paths)), *more]
 
 
 def sheets(options: File) -> Iterator[tuple[str | None, Table]]:
     """The tables of the first file: one for each sheet of a workbook, and otherwise one."""
-    files = _stored(options)
+    files = _stored(options, ())
     stored = next((file for file in files if not _is_blank(file)), files[0])
     if _start(stored).startswith(_WORKBOOKS):
         from regband.data.excel import read_sheets
@@ -83,10 +80,13 @@ def sheets(options: File) -> Iterator[tuple[str | None, Table]]:
         yield None, _open(stored, options, ())
 
 
-def _stored(options: File) -> list[Stored]:
-    """Each has a name of its own, and no name tells of its folder."""
+def _stored(options: File, names: Collection[str]) -> list[Stored]:
+    """Each has a name of its own, which does not tell its folder. A key that all share counts only if it is named."""
     require_threads()
-    files = list(map(Stored.at, expand(Path(options.path))))
+    paths = expand(Path(options.path))
+    keys = [re.findall(r"([^/=]+)=([^/]*)/", path.absolute().as_posix()) for path in paths]
+    shared = {pair for pair in set(keys[0]).intersection(*keys) if pair[0] not in names}
+    files = [replace(Stored.at(path), keys=tuple(k for k in own if k not in shared)) for path, own in zip(paths, keys)]
     if len({file.name for file in files}) == len(files):
         return files
     return [replace(file, name=f"{file.name} (file {number} of {len(files)})") for number, file in enumerate(files, 1)]

@@ -1,5 +1,6 @@
 """Tables that are already Python objects: dicts, pandas, Polars, Arrow and Dask frames."""
 
+import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -213,9 +214,7 @@ def pandas_column(series: Any, as_label: bool) -> Column:
         return pl.Series(series.to_numpy("datetime64[us]")).cast(pl.Datetime("us", zone))
     if dtype.name.startswith("period"):
         starts = pl.Series(series.dt.start_time.to_numpy("datetime64[us]"))
-        return (
-            starts.cast(pl.Date) if dtype.name.removeprefix("period[").lstrip("0123456789")[0] in "YAQMWBD" else starts
-        )
+        return starts.cast(pl.Date) if re.match(r"period\[\d*[YAQMWBD]", dtype.name) else starts
     if dtype.name == "category":
         codes, categories = series.cat.codes.to_numpy(), series.cat.categories.tolist()
         return Labels(codes.copy(), from_cells(categories).labels, ordered=True)

@@ -22,6 +22,7 @@ class Stored:
     content: Path | bytes
     size: int
     modified: int = 0
+    keys: tuple[tuple[str, str], ...] = ()  # from folders such as year=2020
 
     @classmethod
     def at(cls, path: Path) -> "Stored":

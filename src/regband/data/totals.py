@@ -11,7 +11,7 @@ from regband.errors import RegbandError, quote
 
 ENDING = 20  # a last row with no label is held against this many
 _SUM, _MEAN = r"(?:(?:sub)?totals?|sum|summe|gesamt|totale|totaal)", r"(?:average|mean|avg)"
-_LABEL, _BARE = rf"(?i)^\W*(?:{_SUM}\b.*|.*\b{_SUM}|{_MEAN})\W*$", rf"(?i)^\W*(?:grand |sub-)?{_SUM}\W*$"
+_LABEL, _LEADING = rf"(?i)^\W*(?:{_SUM}\b.*|.*\b{_SUM}|{_MEAN})\W*$", rf"(?i)^\W*(?:grand |sub-)?{_SUM}\b"
 
 
 def mentions_totals(chunk: bytes) -> bool:
@@ -34,12 +34,12 @@ def towering(values: Array) -> Array:
     """For each column, whether the last row with numbers stands far above those before. A small sum can be chance."""
     sizes = np.nan_to_num(np.abs(values[..., -ENDING:]))
     sizes = sizes[..., sizes.any(axis=(0, 1))]
-    return np.array(sizes[..., -1:].sum(axis=-1) > 2.5 * sizes[..., :-1].max(axis=-1, initial=0)).any(axis=0)
+    return np.asarray((sizes[..., -1:].sum(axis=-1) > 2.5 * sizes[..., :-1].max(axis=-1, initial=0)).any(axis=0))
 
 
 def _close(values: Array, targets: Array) -> Array:
     """Equal up to the rounding with which totals are shown, under some decimal mark."""
-    return np.array((np.abs(values - targets) <= 1e-3 * np.abs(targets)) & (targets != 0)).any(axis=0)
+    return np.asarray(((np.abs(values - targets) <= 1e-3 * np.abs(targets)) & (targets != 0)).any(axis=0))
 
 
 def _agreement(own: Array, *groups: Array) -> dict[str, Array]:
@@ -55,7 +55,7 @@ def find_totals(
 ) -> Array:
     """The numbers of the rows to leave out, from grids of text and the numbers of their rows."""
     whole = at_label = np.zeros((2, len(decimal or ".,"), len(used), 1))  # sums and counts
-    found, ending, top, last_row = [], whole[0], None, 0
+    found, singles, ending, last_row = [], [], whole[0], 0
     marks = pl.when(pl.all().str.contains(_LABEL)).then(pl.all())
     for grid, rows in chunks:
         cells, labels = grid.select(used), grid.select(pl.coalesce(marks)).to_series()
@@ -67,11 +67,12 @@ def find_totals(
         # A row that has its label and all its values in the columns used could be a level of a category.
         level = cells.filter(marked).select(pl.coalesce(marks).is_not_null() & pl.all_horizontal(pl.all() != ""))
         found.append(pl.DataFrame({"row": rows[marked], "label": labels.drop_nulls(), "level": level[:, 0], **flags}))
-        top = values[..., :1] * (1 if marked[0] else np.nan) if top is None else top
+        once = marked & labels.is_unique().to_numpy()
+        singles.append((rows[once], values[..., once]))
         filled = np.flatnonzero(data.any(axis=(0, 1)))[-ENDING:]
         ending, last_row = np.dstack([ending[..., -ENDING:], values[..., filled]]), rows[filled].max(initial=last_row)
         whole, at_label = running[..., -1:], above[..., -1:]
-    if top is None:
+    if not found:
         return np.empty(0, int)
     summed = _close(2 * (last := ending[..., -1:]), np.where(whole[1] > 2, whole[0], 0))[:, 0] & towering(ending)
     advice = (
@@ -80,15 +81,17 @@ def find_totals(
     )
     if summed.sum() > 1 or (summed.any() and (summed | np.isnan(last).all(axis=0)[:, 0]).all()):
         raise RegbandError(f"The last row (row {last_row} of {origin}) holds the sums of those above it, {advice}")
-    labelled = pl.concat(found).fill_null(False)
-    if all(flag[0] for flag in _agreement(top, whole).values()):  # a total can also come first
-        labelled[0, "sums"], labelled[0, "agrees"] = True, True
-    label, sums, agrees, at_end = pl.col("label"), pl.col("sums"), pl.col("agrees"), pl.col("row") > last_row
+    # A single total can stand anywhere, as it does among sorted names.
+    rows, own = (np.concatenate(each, axis=-1) for each in zip(*singles))
+    grand = pl.col("row").is_in(rows[np.logical_and(*_agreement(own, whole).values())].tolist())
+    labelled, label, at_end = pl.concat(found).fill_null(False), pl.col("label"), pl.col("row") > last_row
     single, mean = pl.len().over(label) == 1, label.str.contains(rf"(?i)^\W*{_MEAN}\W*$")
+    sums, agrees = (pl.col(flag) | (grand & single) for flag in ("sums", "agrees"))
     # Among subtotals, that of a group of one row only repeats it.
     adds_up = agrees & pl.when(mean).then(single & at_end).otherwise((sums & agrees).any())
     sure = adds_up & (adds_up.mean().over(label) > 0.5) & (~pl.col("level") | (single & sums))
-    mostly = (((sums & ~mean) | adds_up).mean().over(label) > 0.5) | (single & mean & agrees)
-    for row, word, *_ in labelled.filter((mostly | (single & at_end & label.str.contains(_BARE))) & ~sure)[-1:].rows():
+    suspect = ((sums & ~mean) | adds_up).mean().over(label) > 0.5
+    suspect |= single & ((mean & agrees) | (at_end & label.str.contains(_LEADING)))
+    for row, word, *_ in labelled.filter(suspect & ~sure)[-1:].rows():
         raise RegbandError(f"Row {row} of {origin} is labelled {quote(word)}, {advice}")
     return labelled.filter(sure)["row"].to_numpy()

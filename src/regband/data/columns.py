@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import polars as pl
+
 from regband.data.batch import Raw, Table, Use
 from regband.data.convert import convert
 from regband.data.files import sheets
 from regband.data.options import File
-from regband.data.reading import Reading, examine, kind_of
+from regband.data.reading import Reading, examine, kind_of, native
 from regband.errors import RegbandError
 
 _WORDS = {
@@ -35,6 +37,7 @@ def describe(file: File) -> list[Described]:
 
 
 def _columns(table: Table, options: Reading) -> Iterator[tuple[str, str, str]]:
+    options = replace(options, typed=table.typed)
     names = [name for name in table.columns if name and table.columns.count(name) == 1]
     raw, text = (next(table.readers[0].read(names, labels, ()), None) for labels in ((), names))
     for name in filter(None, table.columns):
@@ -43,13 +46,13 @@ def _columns(table: Table, options: Reading) -> Iterator[tuple[str, str, str]]:
         elif raw is None or text is None:
             yield name, "empty", ""
         else:
-            yield name, *_column(name, raw, text, replace(options, typed=table.typed))
+            yield name, *_column(name, raw, text, table.types.get(name), options)
 
 
-def _column(name: str, raw: Raw, text: Raw, options: Reading) -> tuple[str, str]:
+def _column(name: str, raw: Raw, text: Raw, dtype: pl.DataType | None, options: Reading) -> tuple[str, str]:
     use, as_text = Use(name, "either"), Use(name, "text")
     found = examine(raw.columns[name], raw.place)
-    reading = kind_of(use, found, options)
+    reading = (dtype is not None and native(dtype)) or kind_of(use, found, options)
     try:
         cells = convert(Raw({name: text.columns[name][:1_000]}, text.place), {as_text: Reading("category")})
         examples = ", ".join(cells.labels[as_text].text().drop_nulls().unique(maintain_order=True)[:2])

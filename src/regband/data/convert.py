@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
 
@@ -21,6 +22,14 @@ _WHOLE = re.compile(r"^(-?\d+)\.0+$|^(\d{4}-\d\d-\d\d) 00:00:00$")
 _TRUTH = {spelling: word for word in ("True", "False") for spelling in (word.lower(), word.upper())}
 
 
+@dataclass
+class _Stray(Exception):
+    """The cells of a column that cannot be read, with their positions."""
+
+    cells: pl.Series
+    rows: pl.Series
+
+
 def convert(raw: Raw, readings: Mapping[Use, Reading]) -> Batch:
     values, labels = {}, {}
     for use, reading in readings.items():
@@ -30,7 +39,12 @@ def convert(raw: Raw, readings: Mapping[Use, Reading]) -> Batch:
         elif reading.kind == "category":
             labels[use] = _labels(use, column, reading)
         else:
-            values[use] = _numbers(use, column, reading, raw.place)
+            try:
+                values[use] = _numbers(use, column, reading, raw.place)
+            except _Stray as stray:
+                numeric = {other.name for other in readings if readings[other].kind == "number"} - {use.name}
+                beside = [raw.columns[name] for name in numeric]
+                raise _refusal(use, stray, reading, raw.place, beside) from None
             if reading.missing and reading.kind == "number":  # 9999 is a code however it is written or stored
                 values[use] = np.where(np.isin(values[use], _codes(reading)), np.nan, values[use])
     return Batch(values, raw.place, labels, raw.notes)
@@ -107,13 +121,7 @@ def _parsed(use: Use, column: pl.Series, reading: Reading, place: Place) -> pl.S
                 f"{quote(cells[rows[0]])}. Convert the cells to one unit, and write it in all of them or in none."
             )
     if len(stray := (parsed.is_null() & cells.is_not_null()).arg_true()):
-        headers = [row for row, cell in zip(stray[:100], cells[stray[:100]]) if fold(cell) == fold(use.name)]
-        if headers:
-            raise RegbandError(
-                f"The header is repeated in {place.name(headers[0])}, so a second table starts there. Save each table "
-                "in a file of its own, and read those that belong together with a glob."
-            )
-        raise _stray(use, cells[stray[:1]], reading, place.name(stray[0]))
+        raise _Stray(cells[stray], stray)
     return parsed
 
 
@@ -121,7 +129,19 @@ def in_unit(unit: str) -> str:
     return f"numbers in {unit}" if unit else "bare numbers"
 
 
-def _stray(use: Use, cell: pl.Series, reading: Reading, row: str) -> RegbandError:
+def _refusal(use: Use, stray: _Stray, reading: Reading, place: Place, beside: list[Column]) -> RegbandError:
+    """`beside` holds the other columns of numbers. Where they have none either, the row is no row of data."""
+    for row, text in zip(stray.rows[:100], stray.cells[:100]):
+        if fold(text) == fold(use.name):
+            return RegbandError(
+                f"The header is repeated in {place.name(row)}, so a second table starts there. Save each table in a "
+                "file of its own, and read those that belong together with a glob."
+            )
+    cell, row = stray.cells[:1], stray.rows[0]
+    others = [str(column[row]) if isinstance(column, pl.Series) else "0" for column in beside]
+    remark = (
+        others and re.search("[A-Za-z]", cell[0]) and cell[0] not in others and not re.search(r"\d", "".join(others))
+    )
     if cell.str.contains(r"[\d&&[^0-9]]").any():
         fix = "Retype it with the digits 0 to 9."
     elif reading.kind == "number" and cell.str.contains(r"^[\pL&&[^\x00-\x7f]]\d").any():
@@ -134,13 +154,15 @@ def _stray(use: Use, cell: pl.Series, reading: Reading, row: str) -> RegbandErro
         fix = "Its day and month are not in the order of the other dates, or the clocks skipped that time. Correct it."
     elif reading.typed:
         fix = "Correct the cell, or make it a missing value."
+    elif remark:
+        fix = "The row looks like a remark or a second header. Delete it with any table under it, or pass --footer."
     else:
-        fix = "Correct the cell. If the row is a remark or the header of another table, delete it and that table."
-        fix += f" If the cell means 'missing', pass --missing {quote(cell[0])} (in Python, rb.File(path, missing=...))."
+        fix = f"Correct the cell. If it means 'missing', pass --missing {quote(cell[0])}"
+        fix += " (in Python, rb.File(path, missing=...))."
     if use.role == "either":
         fix += f" If the column holds categories, write C({use.name})."
     return RegbandError(
-        f"Column {quote(use.name)} must hold {reading.kind}s, but {row} has {quote(cell[0])}, "
+        f"Column {quote(use.name)} must hold {reading.kind}s, but {place.name(row)} has {quote(cell[0])}, "
         f"which is not a {reading.kind}. {fix}"
     )
 

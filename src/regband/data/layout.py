@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
@@ -86,11 +87,10 @@ def splits(lines: Sequence[str], start: int, separators: Iterable[str]) -> Itera
         for mark in separators:
             some = (line.strip() if mark == " " else line for line in [first, *lines[start + 1 : start + 20]])
             rows = csv.reader(some, delimiter=mark, skipinitialspace=True)
-            try:
+            columns, end, below = [], start + 1, []
+            with suppress(csv.Error):  # a cell past the module's limit, such as a long line under the wrong separator
                 columns, end = [cell.replace("\n", " ").strip() for cell in next(rows)], start + rows.line_num
                 below = list(islice((row for row in rows if any(row) and row[0][:2] not in ("#", "# ")), 8))
-            except csv.Error:  # a cell past the module's limit: the whole of a long line, under the wrong separator
-                columns, end, below = [], start + 1, []
             yield Header(start, end, columns or [""], below, mark)
 
 

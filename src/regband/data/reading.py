@@ -167,6 +167,8 @@ def decide(
             reading = replace(reading, decimal=mark, unit=unit)
             if not options.decimal and (found.first(",", "open ,") or (cell and mark == ",")):
                 notes.append(f"Numbers in {name} were read with {_COMMAS[mark == ',']}.")
+            elif cell and not mark:
+                notes.append(f"Numbers in {name} were read with a decimal point.")
             if unit and not known:
                 notes.append(f"In {name}, 5% counts as 0.05." if unit == "%" else f"Numbers in {name} are in {unit}.")
         elif reading.kind == "date":

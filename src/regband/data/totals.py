@@ -91,7 +91,7 @@ def find_totals(
     adds_up = agrees & pl.when(mean).then(single & at_end).otherwise((sums & agrees).any())
     sure = adds_up & (adds_up.mean().over(label) > 0.5) & (~pl.col("level") | (single & sums))
     suspect = ((sums & ~mean) | adds_up).mean().over(label) > 0.5
-    suspect |= single & ((mean & agrees) | (at_end & label.str.contains(_LEADING)))
+    suspect |= single & ((mean & agrees) | (at_end & (mean | label.str.contains(_LEADING))))
     for row, word, *_ in labelled.filter(suspect & ~sure)[-1:].rows():
         raise RegbandError(f"Row {row} of {origin} is labelled {quote(word)}, {advice}")
     return labelled.filter(sure)["row"].to_numpy()

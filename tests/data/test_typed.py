@@ -190,3 +190,13 @@ def test_a_file_is_described_without_a_formula(tmp_path):
     assert describe(rb.File(book)) == [("One", "x", "numbers", "1.5, 2.5"), ("Two", "t", "dates", "2020-01-02")]
     pl.DataFrame({"a": [[1]], "b": [True]}).write_parquet(tmp_path / "a.parquet")
     assert [each.type[:8] for each in describe(rb.File(tmp_path / "a.parquet"))] == ["unusable", "categori"]
+
+
+def test_categories_of_a_glob_with_an_empty_file_and_without_pyarrow(tmp_path, monkeypatch):
+    frame = pd.DataFrame({"y": Y, "size": pd.Categorical(["large", "small"] * 15, ["small", "large"])})
+    frame[:0].to_parquet(tmp_path / "0.parquet")
+    frame.to_parquet(tmp_path / "1.parquet")
+    assert list(rb.fit("y ~ size", tmp_path / "*.parquet").coef) == ["Intercept", "size[large]"]
+    monkeypatch.setattr(columnar, "find_spec", lambda name: None)
+    fit = rb.fit("y ~ size", tmp_path / "*.parquet")
+    assert list(fit.coef) == ["Intercept", "size[small]"] and "needs pyarrow" in fit.notes[0]

@@ -53,6 +53,10 @@ class Text:
         with self.stored.open() as stream:
             return io.TextIOWrapper(stream, self.encoding, "replace").readlines(size)
 
+    def rows(self, head: list[str]) -> int:
+        """A guess at the number of lines, which is never 0."""
+        return max(self.stored.size * len(head) // sum(map(len, head)), 1)
+
     def blocks(self, skip: int = 0, size: int = 0) -> Iterator[bytes]:
         """Whole lines after the first `skip`. A blank line leads, or Polars would take `x^2` for compressed data."""
         with self.stored.open() as stream:
@@ -84,13 +88,14 @@ def _pieces(text: bytes) -> list[Array]:
     return [np.frombuffer(text, np.uint8)[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
 
 
-def _find(text: bytes) -> tuple[Array, Array]:
-    """The positions of quotation marks, and of line ends. Where there is no mark, the last end is enough."""
+def _find(text: bytes) -> tuple[Array, Array, Array]:
+    """Where the quotation marks and line ends are, and which ends are quoted. With no mark, the last end is enough."""
     if b'"' not in text:
-        return np.empty(0, int), np.array([len(text) - 1])
-    low = np.concatenate([np.flatnonzero(piece <= ord('"')) + i * _PIECE for i, piece in enumerate(_pieces(text))])
-    found = np.frombuffer(text, np.uint8)[low]
-    return low[found == ord('"')], low[found == ord("\n")]
+        return np.empty(0, int), np.array([len(text) - 1]), np.array([False])
+    found = [np.flatnonzero((piece == ord('"')) | (piece == ord("\n"))) for piece in _pieces(text)]
+    both = np.concatenate([some + i * _PIECE for i, some in enumerate(found)])
+    is_mark = np.frombuffer(text, np.uint8)[both] == ord('"')
+    return both[is_mark], both[~is_mark], np.logical_xor.accumulate(is_mark)[~is_mark]
 
 
 @dataclass(frozen=True)
@@ -104,10 +109,9 @@ class Dialect:
         rest = b""
         for block in blocks:
             text = b"\n" + rest + block[1:] if rest else block
-            marks, breaks = _find(text)
+            marks, breaks, quoted = _find(text)
             if not self._is_regular(text, marks):
-                marks, breaks = _find(text := self._mended(unix(text), line))
-            quoted = np.searchsorted(marks, breaks) % 2 == 1
+                marks, breaks, quoted = _find(text := self._mended(unix(text), line))
             for i in np.flatnonzero(quoted[:-1]):
                 self._refuse_swallowed(text, breaks[i - 1 : i + 2], line + int(i))
             end = int(breaks[~quoted][-1]) + 1

@@ -115,7 +115,7 @@ class ColumnarReader:
     def _typed(self, column: pl.Series) -> Column:
         if order := self.levels.get(column.name):
             return in_order(column, order)
-        if column.name in self.levels:
+        if column.name in self.levels:  # such as whole numbers, which Parquet does not store as a dictionary
             return factorise(column).text().cast(pl.Categorical)
         if not isinstance(column.dtype, pl.Extension):
             return column

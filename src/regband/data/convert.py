@@ -138,7 +138,7 @@ def _refusal(use: Use, stray: _Stray, reading: Reading, place: Place, beside: li
                 "file of its own, and read those that belong together with a glob."
             )
     cell, row = stray.cells[:1], stray.rows[0]
-    others = [str(column[row]) if isinstance(column, pl.Series) else "0" for column in beside]
+    others = [_as_typed(use, column[row : row + 1]).text()[0] or "" for column in beside]
     remark = (
         others and re.search("[A-Za-z]", cell[0]) and cell[0] not in others and not re.search(r"\d", "".join(others))
     )

@@ -98,7 +98,7 @@ def _start(stored: Stored) -> bytes:
 
 
 def _is_blank(stored: Stored) -> bool:
-    return not _start(stored).strip(b" \t\r\n\xef\xbb\xbf\xff\xfe")
+    return not _start(stored).strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe")  # spaces and byte-order marks
 
 
 def _open(stored: Stored, options: File, names: Collection[str]) -> Table:

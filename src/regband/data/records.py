@@ -18,8 +18,7 @@ _HEAD = 2**20  # characters, in which every key occurs
 def open_records(text: Text) -> Table:
     lines = text.head(_HEAD)
     columns = list({key: None for record in _records(lines, text.stored.name, 1) for key in record})
-    rows = text.stored.size * len(lines) // sum(map(len, lines))
-    return Table(columns, [RecordReader(text, columns)], rows, typed=False, notes=text.notes)
+    return Table(columns, [RecordReader(text, columns)], text.rows(lines), typed=False, notes=text.notes)
 
 
 def _records(lines: Iterable[str], name: str, first: int) -> Iterator[dict[str, Any]]:

@@ -41,7 +41,7 @@ def open_text(text: Text, options: File, names: Collection[str]) -> Table:
         plain = set()
     types = {columns[i]: pl.Float64() if re.search("[.eE]", cells[i]) else pl.Int64() for i in plain}
     reader = replace(reader, layout=replace(reader.layout, units=units > 0, decimal=decimal), plain=plain)
-    rows = text.stored.size * len(lines) // sum(map(len, lines)) if len(head) else 0
+    rows = text.rows(lines) if len(head) else 0
     return Table(columns, [reader], rows, False, types=types, decimal=decimal, separator=separator, notes=notes)
 
 
@@ -79,6 +79,8 @@ class TextReader:
             grid = self.parse(chunk)
         if grid["rest"].count():  # a lone carriage return may have joined two rows
             return self.parse(chunk), True
+        if len(used) == len(self.layout.columns):  # then the columns of text hold every word, and are much shorter
+            chunk = "\n".join(each.str.join("\n")[0] for each in grid[:, :-1] if each.dtype == pl.String).encode()
         return grid, bool(blank(grid).any()) or mentions_totals(chunk)
 
     def parse(self, chunk: bytes) -> pl.DataFrame:
@@ -92,7 +94,7 @@ class TextReader:
         schema = {str(i): pl.Float64 if i in numbers else pl.String for i in range(len(self.layout.columns))}
         query = pl.scan_csv(
             chunk, has_header=False, skip_lines=1, separator=self.separator, schema=schema | {"rest": pl.String},
-            null_values={str(i): "NA" for i in numbers if b"N" in chunk} or None,
+            null_values=dict.fromkeys(map(str, numbers), "NA") if numbers and b"N" in chunk else None,
             truncate_ragged_lines=True, missing_columns="insert", extra_columns="ignore",
         )  # fmt: skip
         short = pl.first().is_not_null() & pl.nth(-2).is_null()  # between spaces, nothing shows which cell is absent

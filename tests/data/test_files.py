@@ -96,6 +96,7 @@ SAME = {
     "total on top": below_header(f"Total,,{SUMS},"),
     "total and source": f"{text()}Total sales,,{SUMS},\n\n,,,,Source: the ledger\n",
     "escaped quotes": text().replace("paid late", '"5\\" pipe, bent"'),
+    "long cell": text().replace("paid late", "a" * 140_000, 1),
     "quoted word": text().replace("paid late", '"Big" Bob'),
     "comment with a quote": below_header('# 1,2,"3'),
     "currency": text(number=lambda value: f'"${value:,}"'),
@@ -105,6 +106,7 @@ SAME = {
         f'"{i}" ' * bool(i) + line.replace("paid late", '"paid late"') + "\n"
         for i, line in enumerate(text(" ").splitlines())
     ),
+    "total among the rows": text(frame=CLEAN[:9]) + f",Total,{SUMS},\n" + text(frame=CLEAN[9:]).split("\n", 1)[1],
     "mean": f"{text()}Average,,{CLEAN['area'].mean():.2f},,\n",
     **{
         f"missing {word}": f"{text()}2025-01-01,North,{word},2000,\n"
@@ -181,6 +183,8 @@ def test_each_guess_is_noted(tmp_path):
         (text().replace("Málaga", '"').replace("North", '"'), "line 3 .* swallows", None),
         (text() + f"2025-01-01,North,{SUMS},\nSource,,,,\n", "--footer", {"footer": 2}),
         (text(" ").replace("paid late", "paid") + "2025-01-01  1 2 x\n", "cells in row 42", {"footer": 1}),
+        (text() + "2025-01-01,North,size,cost,\n", "second header(?!.*--missing)", {"footer": 1}),
+        (text() + "2025-01-01,North,100,3000,Average\n", "labelled 'Average'", {"footer": 0}),
         (text(day="Jul-%d"), "month or a day", None),
         (text(day="%d.%m.68").replace(".68", ".69", 1), "2068", None),
         (text() + "soon,North,1,2,\n", "'soon'", None),

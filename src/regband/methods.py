@@ -9,8 +9,9 @@ from regband.covariance import clusters, hc
 from regband.covariance.base import Covariance
 from regband.covariance.bootstrap.method import Bootstrap
 from regband.covariance.classical import classical
+from regband.covariance.cr1 import cr1
 from regband.covariance.newey_west import NeweyWest
-from regband.dependence import Clustered, Dependence, Independent, Serial
+from regband.dependence import Clustered, Dependence, Independent, Serial, TwoWayClustered
 from regband.errors import RegbandError, choose, listing, quote
 from regband.predictive import ADAPTIVE, NORMAL, ErrorKind
 
@@ -57,11 +58,11 @@ def _bootstrap(settings: Bootstrap) -> Method:
     def draw(rows: Dependence) -> Covariance:
         return settings.covariance(rows.passes, rows.resampling(), rows.covariance)
 
-    return Method("bootstrap", dict.fromkeys(_ALL, draw), not settings.assumes_equal_variance, settings=settings)
+    return Method("bootstrap", dict.fromkeys(_ONE_WAY, draw), not settings.assumes_equal_variance, settings=settings)
 
 
-_ALL: tuple[type[Dependence], ...] = (Independent, Clustered, Serial)
-DEFAULT = Method("robust", dict.fromkeys(_ALL, _default), few_units=True, default=True)
+_ONE_WAY: tuple[type[Dependence], ...] = (Independent, Clustered, Serial)
+DEFAULT = Method("robust", dict.fromkeys((*_ONE_WAY, TwoWayClustered), _default), few_units=True, default=True)
 METHODS = {
     method.name: method
     for method in (
@@ -79,7 +80,14 @@ METHODS = {
             textbook=True,
         ),
         *(Method(f"hc{kind}", {Independent: partial(_white, kind)}, leverage=kind > 1) for kind in range(4)),
-        Method("cr1", {Clustered: lambda rows: clusters.cr1(rows.passes, rows.grouping)}, leverage=False),
+        Method(
+            "cr1",
+            {
+                Clustered: lambda rows: cr1(rows.passes, [rows.grouping]),
+                TwoWayClustered: lambda rows: cr1(rows.passes, rows.groupings),
+            },
+            leverage=False,
+        ),
         Method("cr2", {Clustered: lambda rows: clusters.cr2(rows.passes, rows.grouping)}),
         _newey_west(NeweyWest()),
         _bootstrap(Bootstrap()),
@@ -102,4 +110,6 @@ def select(choice: Choice, relation: type[Dependence]) -> Method:
     if given is None:
         raise RegbandError(f"The method {name} needs {next(iter(method.estimators)).argument}=, the name of a column.")
     fitting = listing((quote(other.name) for other in METHODS.values() if relation in other.estimators), last="or")
+    if relation is TwoWayClustered and Clustered in method.estimators:
+        raise RegbandError(f"The method {name} allows for one column of clusters, not two. Use {fitting}.")
     raise RegbandError(f"The method {name} would ignore {given}=. Use {fitting}, or leave {given} out.")

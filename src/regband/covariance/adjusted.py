@@ -41,7 +41,7 @@ class Adjusted(Covariance, ABC):
         length = column_dots(directions, directions)
         return self.student(each(directions), length, self.squares(directions, length, rows))
 
-    def _summed(self, basis: Array) -> Student:
+    def summed(self, basis: Array) -> Student:
         """The sum of the variances in orthonormal directions, treated as one variance."""
         if basis.shape[1] == 1:
             return self.sampling(basis)
@@ -50,7 +50,7 @@ class Adjusted(Covariance, ABC):
 
     def test(self, basis: Array, values: Array) -> Joint:
         """F = d'd / tr V (Brunner, Dette and Munk, 1997). Wald's statistic would invert V, which is too noisy."""
-        matrix, summed = basis.T @ self.matrix @ basis, self._summed(basis)
+        matrix, summed = basis.T @ self.matrix @ basis, self.summed(basis)
         if not summed.std_error[0] > 0:
             return NO_TEST
         statistic = summed.statistic(np.sqrt([values @ values]))[0] ** 2
@@ -58,7 +58,7 @@ class Adjusted(Covariance, ABC):
 
     def band(self, line: Sampling, level: float) -> Array:
         """Working and Hotelling's rule, with each row's own df."""
-        rank, grid = len(self.matrix), np.linspace(1e-9, 1, 400)
+        rank, grid = len(self.matrix) + self.absorbed, np.linspace(1e-9, 1, 400)
         critical = np.exp(np.interp(1 / line.student.df, grid, np.log(rank * fdtri(rank, 1 / grid, level)) / 2))
         result: Array = critical / np.sqrt(line.student.bias)
         return result

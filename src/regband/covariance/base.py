@@ -116,6 +116,7 @@ class Covariance:
     description: str
     notes: tuple[str, ...] = ()
     pooled: Pooled | None = None
+    absorbed: int = 0  # the dimensions that absorbed effects add to the line
 
     @property
     def block_rows(self) -> int:
@@ -136,7 +137,7 @@ class Covariance:
 
     def band(self, line: Sampling, level: float) -> Array:
         """Critical values that hold for the whole line at once (Working and Hotelling, 1929)."""
-        rank = len(self.matrix)
+        rank = len(self.matrix) + self.absorbed
         return np.full(len(line.std_error), np.sqrt(rank * fdtri(rank, self.df, level)))
 
     def without_rows(self) -> "Covariance":

@@ -1,4 +1,4 @@
-"""The pass over clusters: for the jackknife, CR1 and CR2."""
+"""The pass over clusters: for the jackknife and CR2."""
 
 from itertools import islice
 from typing import Any, NamedTuple
@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regband.arrays import Array, gram
+from regband.covariance import absorbed
 from regband.covariance.base import Covariance, Pooled
 from regband.covariance.gather import Blocks, Grouping, cluster_blocks
 from regband.covariance.large.light import Light, light_below, light_moves, moments
+from regband.covariance.large.stretched import Stretched
 from regband.covariance.reduced import BiasReduced
 from regband.covariance.sandwich import SINGULAR, Axes, Sandwich, cluster_moves
 from regband.engine.merge import merge
@@ -31,6 +33,7 @@ class _Sums(NamedTuple):
     axes: list[tuple[Array, Array, Array, Array]]  # cluster, its weight, leverage and vector of each axis
     moves: list[tuple[Array, Array]]
     between: Array  # the squared mean residuals of the clusters, and their degrees of freedom
+    total: Array | None  # Q'Q, where that is not I
 
 
 def jackknife(passes: Passes, grouping: Grouping) -> LeftOut:
@@ -43,23 +46,16 @@ def cr2(passes: Passes, grouping: Grouping) -> Covariance:
     return _estimate(passes, grouping, BiasReduced, 0.5, description).covariance
 
 
-def cr1(passes: Passes, grouping: Grouping) -> Covariance:
-    count, estimate = grouping.number, passes.estimate
-    meat = sum(gram(blocks.scores.T) for blocks in cluster_blocks(passes, grouping))
-    return Covariance(
-        matrix=np.asarray(meat) * count / (count - 1) * (estimate.nobs - 1) / estimate.df_resid,
-        df=count - 1,
-        description=f"CR1 standard errors over {grouping.words} with t(G - 1), as in Stata",
-    )
-
-
-def _summarise(blocks: Blocks, power: float, floor: float, keep_moves: bool) -> _Sums:
+def _summarise(blocks: Blocks, passes: Passes, power: float, floor: float, keep_moves: bool) -> _Sums:
     leverage, squares, weight = blocks.leverage, blocks.squares, blocks.sums[:, 1, -1]
     largest = np.sqrt(squares)  # no axis has more leverage
     heavy, kept = largest >= floor, []
     moves = blocks.scores.copy() if heavy.all() else light_moves(blocks, ~heavy, largest[~heavy].max(), power)
     if heavy.any():
         axes, leverages = blocks[heavy].axes()
+        if passes.lens is not None and passes.lens.doubt:
+            whole = leverages > 1 - passes.lens.doubt
+            axes[whole], leverages[whole] = axes[whole] / np.linalg.norm(axes[whole], axis=1, keepdims=True), 1
         moves[heavy] = cluster_moves(axes, leverages, moves[heavy], power)
         real = leverages > 1e-14
         owners = np.flatnonzero(heavy)[np.nonzero(real)[0]]
@@ -67,25 +63,30 @@ def _summarise(blocks: Blocks, power: float, floor: float, keep_moves: bool) -> 
     mean_leverage = (blocks.sums[:, 1, :-2] ** 2).sum(axis=1) / weight
     between = np.array([((blocks.sums[:, 1, -2] / weight) ** 2).sum(), (1 - mean_leverage).sum()])
     light = Light(int((~heavy).sum()), leverage[~heavy].sum(), squares[~heavy].sum())
-    return _Sums(gram(moves.T), gram(blocks.scores.T), light, kept, [(blocks.members, moves)] * keep_moves, between)
+    own, total = (
+        [(blocks.members, moves[:, : passes.estimate.rank])] * keep_moves,
+        None if passes.orthonormal else blocks.total,
+    )
+    return _Sums(gram(moves.T), gram(blocks.scores.T), light, kept, own, between, total)
 
 
 def _estimate(passes: Passes, grouping: Grouping, kind: type[Sandwich], power: float, description: str) -> LeftOut:
-    count, estimate = grouping.number, passes.estimate
-    floor = light_below(count, min(estimate.nobs, count * estimate.rank), estimate.rank)
+    count, estimate, passes = grouping.number, passes.estimate, absorbed.for_clusters(passes, grouping, power)
+    floor = light_below(count, min(estimate.nobs, count * passes.rank), passes.rank)
     keep_moves = count * estimate.rank <= _KEPT_MOVES
     batches = cluster_blocks(passes, grouping)
     sums: Any = None
     while some := list(islice(batches, 16)):
-        sums = merge(sums, merged_in_threads(lambda blocks: _summarise(blocks, power, floor, keep_moves), some))
-    nothing = np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros((0, estimate.rank))
+        sums = merge(sums, merged_in_threads(lambda blocks: _summarise(blocks, passes, power, floor, keep_moves), some))
+    nothing = np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros((0, passes.rank))
     owners, weights, leverage, axes = map(np.concatenate, zip(nothing, *sums.axes))
     singular, pooled, notes, moves = leverage >= SINGULAR, None, [], None
     if singular.any():
         pooled = Pooled.of(axes[singular].T, *_pooled_variance(estimate.variance, count, sums, weights[singular]))
+    if len(alone := owners[singular][(axes[singular, : estimate.rank] ** 2).sum(axis=1) > 1e-12]):
         notes.append(
             "Some terms are estimated from a single cluster "
-            f"({listing((quote(grouping.labels[i]) for i in np.unique(owners[singular])), 4)}). "
+            f"({listing((quote(grouping.groups.label(i)) for i in np.unique(alone)), 4)}). "
             "Their intervals use a variance pooled over the clusters, and are meant to be conservative."
         )
     if keep_moves:
@@ -94,12 +95,13 @@ def _estimate(passes: Passes, grouping: Grouping, kind: type[Sandwich], power: f
         moves[members] = found
     starts = np.flatnonzero(np.diff(owners[~singular], prepend=-1))
     heavy = Axes(np.ascontiguousarray(axes[~singular].T), leverage[~singular], starts, power)
-    trace_form, squares = moments(heavy, sums.light, pooled, floor)
+    trace_form, squares = moments(heavy, sums.light, pooled, floor, total=sums.total)
     covariance = kind(
         matrix=sums.meat + (0 if pooled is None else pooled.matrix), df=min(count, estimate.df_resid),
-        description=description, notes=tuple(notes), pooled=pooled, trace_form=trace_form, squares=squares,
+        description=description, notes=tuple(notes), pooled=pooled, trace_form=trace_form,
+        squares=squares if sums.total is None else Stretched(squares, np.trace(sums.total) / estimate.rank),
     )  # fmt: skip
-    return LeftOut(covariance, moves)
+    return LeftOut(absorbed.of_terms(passes, covariance), moves)
 
 
 def _pooled_variance(variance: float, count: int, sums: _Sums, weights: Array) -> tuple[Array, float]:
@@ -109,7 +111,8 @@ def _pooled_variance(variance: float, count: int, sums: _Sums, weights: Array) -
     lone cluster is often unlike the others. The other is the largest that the clusters show along any direction.
     """
     squares, df = sums.between
-    between = squares / df if df > 0.5 else 0.0  # cluster dummies leave no effect to see
+    seen = df > 0.5 and squares * weights.max() > 1e-12 * variance  # cluster dummies or effects leave none to see
+    between = squares / df if seen else 0.0
     shared = (variance + weights * between) * (2 if between else 1)
     widest = np.linalg.eigvalsh(sums.plain_meat)[-1] * count / (count - 1)
     return np.maximum(shared, widest), max(df, 1) if between else count - 1

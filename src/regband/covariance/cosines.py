@@ -5,11 +5,12 @@ this project's own. Under an AR(1) working model Σ, the estimate is a quadratic
 K = C·diag(a)·MΣM·diag(a)·C'/ν. Then bias = tr K / a'Σa and df = (tr K)²/‖K‖².
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regband.arrays import Array, gram, pair_products, paired, slices, triangle
+from regband.covariance import absorbed
 from regband.covariance.adjusted import Adjusted
 from regband.covariance.base import Along, Pooled, Student
 from regband.covariance.large import long_series
@@ -22,6 +23,7 @@ from regband.fitting.series import Series
 
 EXACT_ROWS = 1_000
 _EXACT_VALUES = 4_000  # cosines times coefficients
+MOST_LEVELS = 200  # of absorbed effects that are put back as columns; past it, only their leverage counts
 
 
 def cosine_count(rows: int) -> int:
@@ -75,16 +77,25 @@ class Cosines(Adjusted):
 def equal_weighted(estimate: Estimate, ordered: Series) -> Cosines:
     from scipy.fft import dct
 
+    rank, uncounted = estimate.rank, estimate.effects.rank if estimate.effects else 0
+    if estimate.effects and len(estimate.effects.rows) <= MOST_LEVELS:
+        rows, uncounted = ordered.rows.recast(absorbed.as_columns(estimate).recast(ordered.rows)), 0
+        ordered = replace(ordered, rows=rows)
     q, residuals = ordered.rows.q, ordered.rows.residuals
-    rank, length = q.shape
+    width, length = q.shape
     count = cosine_count(length)
-    scores = np.array(in_threads(lambda row: dct(row * residuals)[1 : count + 1], list(q))) / np.sqrt(2)
+    scores = np.array(in_threads(lambda row: dct(row * residuals)[1 : count + 1], list(q[:rank]))) / np.sqrt(2)
     rooted = ordered.rooted(q.copy())
     true_form = gram(rooted)
-    exact = length <= EXACT_ROWS and count * rank <= _EXACT_VALUES
+    exact = length <= EXACT_ROWS and count * width <= _EXACT_VALUES
     trace_form, entries = (_exact if exact else long_series.sampled)(ordered, rooted, count)
-    notes, alone, pooled = ordered.notes, q[:, ordered.rows.leverage >= SINGULAR], None
-    if alone.size:
+    if width > rank:
+        entries = entries[:, np.triu_indices(width)[1] < rank]
+    if uncounted:
+        kept = 1 - ordered.rows.absorbed_leverage @ (q * q).sum(axis=0) / rank
+        trace_form, entries = trace_form * kept, entries * kept**0.5
+    notes, alone, pooled = ordered.notes, q[:rank, ordered.rows.leverage >= SINGULAR], None
+    if (alone**2).sum() > 1e-12:
         pooled = Pooled.of(alone, estimate.variance, count)
         notes += ("Some terms are estimated from a single row. Their intervals use the pooled variance for that part.",)
     return Cosines(
@@ -92,9 +103,9 @@ def equal_weighted(estimate: Estimate, ordered: Series) -> Cosines:
         df=float(count),
         description=f"the equal-weighted cosine estimator along {quote(ordered.name)}, which allows for serial "
         "correlation",
-        notes=notes, pooled=pooled, true_form=true_form, trace_form=trace_form,
+        notes=notes, pooled=pooled, true_form=true_form[:rank, :rank], trace_form=trace_form[:rank, :rank],
         squares=Entries(triangle(entries.T) if len(entries) > 2 * entries.shape[1] else entries),
-        expected=(length / (1 - ordered.correlation**2) - np.trace(true_form)) / (length - rank),
+        expected=(length / (1 - ordered.correlation**2) - np.trace(true_form)) / (length - width),
     )  # fmt: skip
 
 

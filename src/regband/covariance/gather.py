@@ -3,17 +3,17 @@
 A cluster with few rows is kept as those rows, and any other as their cross-products, whichever is smaller.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from regband.arrays import Array, slices
-from regband.data.batch import Use
+from regband.arrays import Array, gram, slices
 from regband.errors import quote
 from regband.fitting.passes import Passes
 from regband.fitting.working import Working
+from regband.formula.groups import Groups
 
 STREAM_VALUES = 2**22  # gathered in one pass over a stream; more clusters take more passes
 RESIDENT_VALUES = 2**25
@@ -22,10 +22,9 @@ _BATCH_VALUES = 2**18
 
 @dataclass(frozen=True)
 class Grouping:
-    """A column of clusters."""
+    """Clusters, and the rows of each."""
 
-    use: Use
-    labels: Sequence[str]
+    groups: Groups
     sizes: Array
 
     @property
@@ -34,7 +33,7 @@ class Grouping:
 
     @property
     def words(self) -> str:
-        return f"{self.number:,} clusters of {quote(self.use.name)}"
+        return f"{self.number:,} clusters of {quote(self.groups.name)}"
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,14 @@ class Blocks:
         q = self.values[..., :-2]
         return q[:, :-2] if self.crossed else q.mT @ q
 
+    @property
+    def total(self) -> Array:
+        """Q'Q of all the clusters together."""
+        if self.crossed:
+            result: Array = self.products.sum(axis=0)
+            return result
+        return gram(self.values.reshape(-1, self.values.shape[2]).T)[:-2, :-2]
+
     def times(self, vectors: Array) -> Array:
         """Q'Q times one vector for each cluster."""
         q = self.values[..., :-2]
@@ -122,9 +129,9 @@ def cross_products(table: Array, codes: Array, count: int) -> Array:
     return products
 
 
-def _gather(use: Use, slots: Array, large: int, block: Working) -> tuple[Array, list[tuple[Array, Array]]]:
+def _gather(groups: Groups, slots: Array, large: int, block: Working) -> tuple[Array, list[tuple[Array, Array]]]:
     """`slots` numbers this pass's large clusters first, then its small ones, and gives -1 to the others."""
-    codes, table = slots[block.rows.values[use].astype(np.intp)], stack(block)
+    codes, table = slots[groups.codes(block.rows.values)], stack(block)
     small = np.flatnonzero(codes >= large)
     products = (
         cross_products(table, np.where((codes < 0) | (codes > large), large, codes), large) if large else np.zeros(0)
@@ -133,7 +140,7 @@ def _gather(use: Use, slots: Array, large: int, block: Working) -> tuple[Array, 
 
 
 def cluster_blocks(passes: Passes, grouping: Grouping) -> Iterator[Blocks]:
-    sizes, width = grouping.sizes, passes.estimate.rank + 2
+    sizes, width = grouping.sizes, passes.rank + 2
     budget = RESIDENT_VALUES if passes.source.resident else STREAM_VALUES
     turns = np.cumsum(np.minimum(sizes, width) * width) // budget
     for members in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(turns)) + 1):
@@ -141,7 +148,7 @@ def cluster_blocks(passes: Passes, grouping: Grouping) -> Iterator[Blocks]:
         slots = np.full(len(sizes), -1, np.int32)
         slots[np.r_[large, small]] = np.arange(len(members))
         rows = max(passes.estimate.design.block_rows, min(64 * len(large), 2**22 // width))
-        products, pieces = passes.scan(partial(_gather, grouping.use, slots, len(large)), "Clusters", rows)
+        products, pieces = passes.scan(partial(_gather, grouping.groups, slots, len(large)), "Clusters", rows)
         for some in slices(len(large), min(_BATCH_VALUES // width**2, 512)):
             yield Blocks(large[some], products[some], crossed=True)
         if len(small):

@@ -6,7 +6,9 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.covariance.base import Along, Joint, Student, wald
+from regband.covariance.large.restricted import Restricted
 from regband.covariance.large.squares import ShortCuts
+from regband.covariance.large.stretched import Stretched
 from regband.covariance.sandwich import Sandwich
 from regband.errors import RegbandError
 
@@ -21,9 +23,14 @@ class BiasReduced(Sandwich):
         count = len(values)
         if count == 1 or np.any(self.sampling(basis).pooled):
             return super().test(basis, values)
-        if not isinstance(self.squares, ShortCuts):
+        if isinstance(self.squares, Restricted | Stretched):
+            squares, directions = self.squares.whole, self.squares.padded(basis)
+        elif isinstance(self.squares, ShortCuts):
+            squares, directions = self.squares, basis
+        else:
             raise RegbandError("A joint test under 'cr2' needs the rows, which a saved model does not hold.")
-        df = count * (count + 1) / _total_variance(self.squares, basis)
+        stretch = self.squares.stretch if isinstance(self.squares, Stretched) else 1
+        df = count * (count + 1) * stretch / _total_variance(squares, directions)
         left = df - count + 1 if df > count - 1 else np.nan
         return Joint.of(wald(basis.T @ self.matrix @ basis, values) * left / df, count, left)
 

@@ -10,6 +10,8 @@ import numpy as np
 from regband.arrays import Array
 from regband.covariance.base import Coefficients, Covariance
 from regband.covariance.bootstrap.method import Bootstrap, Plan
+from regband.covariance.cosines import cosine_count
+from regband.covariance.levels import LevelErrors, Related, level_errors
 from regband.data.batch import Use, Values
 from regband.errors import RegbandError
 from regband.fitting.passes import Passes
@@ -58,6 +60,19 @@ class Dependence(ABC):
     @abstractmethod
     def residuals(self) -> Residuals:
         """As if each row were new, and so left out together with the rows that it is related to."""
+
+    @property
+    def related(self) -> list[Related]:
+        """The kinds of cluster within which errors may be related. A series is cut into stretches for this."""
+        series, clock = self.series, self.clock(self.passes.estimate.design.spec)
+        if series is None or clock is None:
+            return []
+        starts = series.times[:: -(-len(series.times) // (cosine_count(len(series.times)) + 1))]
+        return [(lambda values: np.searchsorted(starts, values[clock], "right") - 1, len(starts))]
+
+    @cached_property
+    def level_errors(self) -> LevelErrors:
+        return level_errors(self.passes, self.related)
 
     @abstractmethod
     def resampling(self) -> Plan: ...

@@ -7,14 +7,15 @@ import numpy as np
 
 from regband import limits
 from regband.arrays import Array, column_dots
-from regband.covariance import clusters
-from regband.covariance.base import Covariance
+from regband.covariance import absorbed, clusters
 from regband.covariance.bootstrap.method import ADVICE, Plan
 from regband.covariance.bootstrap.units import GroupUnits
 from regband.covariance.gather import Grouping, cluster_blocks
-from regband.covariance.sandwich import SINGULAR
+from regband.covariance.levels import Related
+from regband.covariance.sandwich import SINGULAR, Sandwich
 from regband.dependence.base import Dependence, Folds
 from regband.errors import RegbandError, quote
+from regband.formula.groups import Groups
 from regband.predictive import ErrorKind
 from regband.predictive.base import Cases
 from regband.predictive.scatter import NewErrors, Sum
@@ -25,29 +26,36 @@ from regband.predictive.training import Residuals
 class ClusteredErrors(NewErrors):
     correlation: float  # within a cluster
     clusters: int
+    second: tuple[float, int] | None = None  # the same two, for a second kind of cluster
 
     def sum(self, cases: Cases, deviations: Array, slopes: Array) -> Sum:
         known = cases.clusters is not None and not np.isnan(cases.clusters).any()
-        groups = np.asarray(cases.clusters, dtype=int) if known else np.zeros(len(cases), int)
-        own, together = deviations @ deviations, (np.bincount(groups, deviations) ** 2).sum()
-        df = min(self.model.df, self.clusters - 1) if together > 1.001 * own else self.model.df
+        ways = [(self.correlation, self.clusters), *filter(None, [self.second])]
+        codes = np.atleast_2d(np.asarray(cases.clusters, int)) if known else np.zeros((len(ways), len(cases)), int)
+        own = noise = float(deviations @ deviations)
+        df = self.model.df
+        for (correlation, count), groups in zip(ways, codes):
+            together = (np.bincount(groups, deviations) ** 2).sum()
+            noise += correlation * (together - own)
+            df = min(df, count - 1) if together > 1.001 * own else df
         note = None if known else "The rows do not all name a cluster, so they are taken to share one new cluster."
-        return Sum(own + self.correlation * (together - own), df, note)
+        return Sum(noise, df, note)
 
     def replicates(self, count: int) -> float:
-        return (1 + (count - 1) * self.correlation) / count
+        correlation = min(self.correlation + (self.second[0] if self.second else 0), 1)
+        return (1 + (count - 1) * correlation) / count
 
 
 class Clustered(Dependence):
     argument = "cluster"
     units = "clusters"
+    way = 0  # which of the columns of clusters
 
     @cached_property
     def grouping(self) -> Grouping:
         design = self.passes.estimate.design
-        use = design.spec.cluster
-        assert use is not None
-        grouping = Grouping(use, design.learnt.levels[use], design.learnt.sizes[use])
+        use = design.spec.clusters[self.way]
+        grouping = Grouping(Groups.of((use,), design.learnt.levels), design.learnt.sizes[use])
         if grouping.number < 2:
             raise RegbandError(
                 f"There is only one cluster in {quote(use.name)}, and it takes two to see how clusters differ. "
@@ -60,12 +68,16 @@ class Clustered(Dependence):
         return clusters.jackknife(self.passes, self.grouping)
 
     @property
-    def covariance(self) -> Covariance:
+    def covariance(self) -> Sandwich:
         return self._left_out.covariance
 
     @property
     def _sampled(self) -> Array:
-        return self.passes.sample.rows.values[self.grouping.use].astype(np.intp)
+        return self.grouping.groups.codes(self.passes.sample.rows.values)
+
+    @property
+    def related(self) -> list[Related]:
+        return [(self.grouping.groups.codes, len(self.grouping.sizes))]
 
     @cached_property
     def residuals(self) -> Residuals:
@@ -82,19 +94,29 @@ class Clustered(Dependence):
         shared = ((np.bincount(groups, left_out) ** 2).sum() - squares) / max(pairs, 1)
         correlation = float(np.clip(shared / (squares / len(rows)), 0, 1))
         df = min(max(len(rows) / (1 + correlation * pairs / len(rows)), len(sizes)) - 1, self.passes.estimate.df_resid)
-        return Residuals(rows, left_out * (1 - leverage), leverage, max(df, 1), groups, correlation)
+        with_effects = leverage + (1 - leverage) * rows.absorbed_leverage
+        return Residuals(rows, left_out * (1 - leverage), with_effects, max(df, 1), groups, correlation)
 
     def resampling(self) -> Plan:
         limits.require_memory(4 * self.grouping.number * self.passes.estimate.rank**2, "This bootstrap", ADVICE)
         parts = [(each.members, each.products, each.scores) for each in cluster_blocks(self.passes, self.grouping)]
         members, products, scores = map(np.concatenate, zip(*parts))
         order = np.argsort(members)
+        if self.passes.estimate.effects:  # those that cross the clusters have shrunk the residuals
+            scores = scores * np.sqrt(absorbed.mean_stretch(self.passes, self.grouping))
         return Plan(GroupUnits.of(products[order], scores[order]), self.grouping.words, None)
 
     def folds(self) -> Folds:
+        estimate = self.passes.estimate
+        if estimate.effects and len(absorbed.shared_levels(self.passes, self.grouping)) < len(estimate.groups):
+            return self._dealt(np.arange(len(self.passes.sample)))  # a new cluster would have no effect to predict with
         _, first, groups = np.unique(self._sampled, return_index=True, return_inverse=True)
         return self._dealt(np.argsort(np.argsort(first))[groups])
 
+    @property
+    def sharing(self) -> tuple[float, int]:
+        """The correlation within a cluster, and how many show it."""
+        return 0.0 if self.passes.estimate.exact else self.residuals.correlation, self.grouping.number
+
     def new_errors(self, kind: ErrorKind) -> NewErrors:
-        correlation = 0.0 if self.passes.estimate.exact else self.residuals.correlation
-        return ClusteredErrors(kind.name, self._learn(kind), correlation, self.grouping.number)
+        return ClusteredErrors(kind.name, self._learn(kind), *self.sharing)

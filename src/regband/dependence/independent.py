@@ -10,6 +10,7 @@ from regband.covariance.bootstrap.method import ADVICE, Plan
 from regband.covariance.bootstrap.schemes import Residual
 from regband.covariance.bootstrap.units import RowUnits
 from regband.covariance.large.one_pass import default_coefficients
+from regband.covariance.sandwich import inflation
 from regband.dependence.base import Dependence, Folds
 from regband.predictive import ErrorKind
 from regband.predictive.scatter import NewErrors
@@ -35,7 +36,7 @@ class Independent(Dependence):
     def resampling(self) -> Plan:
         rows = self.passes.working(self.passes.all_rows("The bootstrap of rows", ADVICE))
         order = np.lexsort((rows.leverage.round(10), rows.matrix[-1]))  # so that the rows' order does not matter
-        units = RowUnits(rows.q[:, order], rows.residuals[order])
+        units = RowUnits(rows.q[:, order], (rows.residuals * inflation(rows.absorbed_leverage, 0.5))[order])
         return Plan(units, self.units, Residual(units))
 
     def folds(self) -> Folds:

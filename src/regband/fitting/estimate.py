@@ -11,7 +11,9 @@ from regband.data.batch import Use
 from regband.data.dates import date_text
 from regband.data.reading import Reading
 from regband.errors import listing, quote
-from regband.formula.design import Design
+from regband.fitting.absorb import Effects
+from regband.formula.design import Block, Design
+from regband.formula.groups import Groups
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Estimate:
     total_squares: float  # about the mean, or about 0 with no intercept
     exact: bool  # the residuals are rounding error
     constant: bool  # the response does not vary
+    effects: Effects | None = None  # X is then what they leave of the columns, and `rank` does not count them
 
     @property
     def rank(self) -> int:
@@ -40,7 +43,7 @@ class Estimate:
 
     @property
     def df_resid(self) -> int:
-        return self.nobs - self.rank
+        return self.nobs - self.rank - (self.effects.rank if self.effects else 0)
 
     @property
     def variance(self) -> float:
@@ -49,6 +52,35 @@ class Estimate:
     @property
     def r_squared(self) -> float:
         return np.nan if self.constant else 1 - self.residual_squares / self.total_squares
+
+    @property
+    def within_r_squared(self) -> float:
+        """The share that the terms explain of what the absorbed effects leave."""
+        left = self.lengths[-1] ** 2
+        return float(max(1 - self.residual_squares / left, 0)) if left else np.nan
+
+    @property
+    def absorbed(self) -> dict[str, int]:
+        """The number of levels of each effect."""
+        return dict(zip((each.name for each in self.groups), self.effects.counts())) if self.effects else {}
+
+    @cached_property
+    def groups(self) -> list[Groups]:
+        return self.design.effects
+
+    @cached_property
+    def level_effects(self) -> Array:
+        """One solution for the effects themselves. Only their sums over a row's levels mean anything."""
+        assert self.effects is not None
+        result: Array = self.effects.coefficients @ np.append(-self.shifted, 1)
+        return result
+
+    def fitted(self, block: Block) -> Array:
+        """Of rows of the fit, with their absorbed effects, and less the shift of the response and any offset."""
+        values: Array = np.dot(self.shifted, block.matrix[:-1])
+        if self.effects:
+            values += self.level_effects[self.effects.levels(self.groups, block.rows.values)].sum(axis=0)
+        return values
 
     @property
     def reported(self) -> Array:
@@ -68,6 +100,8 @@ class Estimate:
 
     def shift(self, contrasts: Array) -> Array:
         """Contrasts of the user's coefficients, one in each column, as rows of the shifted design."""
+        if self.effects:
+            return contrasts
         result: Array = contrasts - self.design.shift[:-1, None] * contrasts[0]
         return result
 
@@ -79,13 +113,15 @@ class Estimate:
     def coefficient_directions(self) -> Array:
         return self.directions(np.eye(len(self.design.names)))
 
-    def estimable(self, columns: Array) -> Array:
-        """Which shifted rows obey the dependencies that the data obeyed."""
+    def estimable(self, columns: Array, absorbed: bool = False) -> Array:
+        """Which shifted rows obey the dependencies that the data obeyed. `absorbed` rows have lost their effects."""
         fine, lengths = np.ones(columns.shape[1], bool), self.lengths[:-1]
         if self.aliases:
             reach = (np.abs(columns[self.kept]) / lengths[self.kept, None]).max(axis=0)
             for column, weights in self.aliases.items():
                 size = np.abs(weights) @ np.abs(columns) + lengths[column] * reach
+                if absorbed and self.effects:
+                    size += 10 * self.effects.explained[column] / np.sqrt(self.total_weight)
                 fine &= np.abs(columns[column] - weights @ columns) <= 1e-7 * size
         return fine
 
@@ -116,10 +152,14 @@ class Estimate:
         for column, takers in list(self.takers.items())[: 7 if len(self.takers) > 8 else 8]:
             others = [names[i] for i in takers]
             cause = "constant" if others == ["Intercept"] else f"a linear combination of {listing(others)}"
-            notes.append(f"{names[column]} has no estimate: it is {cause if others else '0 in every row'}.")
+            if self.effects:
+                cause = f"{cause} and the absorbed effects" if others else "explained by the absorbed effects"
+            notes.append(
+                f"{names[column]} has no estimate: it is {cause if others or self.effects else '0 in every row'}."
+            )
         if len(self.takers) > 8:
             notes.append(f"{len(self.takers) - 7:,} more terms have no estimate.")
         if self.exact:
             cause = "The response is constant" if self.constant else "The terms fit the response exactly"
             notes.append(f"{cause}, so there is no scatter to measure and no p-value to give.")
-        return notes
+        return notes + (self.effects.notes(self.groups) if self.effects else [])

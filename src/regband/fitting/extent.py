@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from regband.arrays import Array
+from regband.arrays import Array, column_dots
 from regband.data.batch import Use
 from regband.engine.merge import Largest
 from regband.fitting.working import Working
@@ -29,7 +29,8 @@ def extent(passes: "Passes") -> Extent:
 
     def kernel(block: Working) -> tuple[Largest, Largest]:
         ends = [(-block.rows.values[use].min(), block.rows.values[use].max()) for use in numeric]
-        leverage = block.leverage if block.root_weights is None else block.leverage / block.root_weights**2
+        leverage = column_dots(block.q, block.q)  # without that of absorbed effects
+        leverage = leverage if block.root_weights is None else leverage / block.root_weights**2
         return Largest(np.array(ends)), Largest(leverage.max())
 
     ends, leverage = passes.scan(kernel, "Finding ranges")

@@ -11,7 +11,7 @@ from regband.arrays import Array, triangle
 # cheap enough to be stricter.
 _WELL_CONDITIONED = 1e4
 _DEPENDENT = 1e-11  # a column with less than this share of its length outside the earlier ones is aliased
-_ROUNDING = 4e-15  # the relative error of numbers that were saved with 15 digits
+ROUNDING = 4e-15  # the relative error of numbers that were saved with 15 digits
 
 
 class Factorisation(NamedTuple):
@@ -43,7 +43,7 @@ def from_triangle(full: Array, offsets: Array) -> Factorisation:
     """Drop, as R does, each column that the earlier ones explain. `offsets` are the lengths shifted away."""
     size = len(full)
     lengths = np.hypot.reduce(full, axis=0)
-    noise = _ROUNDING * (lengths + offsets)
+    noise = ROUNDING * (lengths + offsets)
     work, kept, aliases, exact = full.copy(), list[int](), {}, False
     for column in range(size):
         rank = len(kept)

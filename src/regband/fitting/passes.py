@@ -26,33 +26,59 @@ Summary = TypeVar("Summary")
 
 
 @dataclass(frozen=True)
+class Lens:
+    """Recasts blocks so that q accounts for the leverage of absorbed effects too. See covariance/absorbed.py."""
+
+    recast: Callable[[Working], Array]
+    added: int = 0  # columns of Q, after those of the terms
+    orthonormal: bool = True  # whether Q'Q is still I
+    doubt: float = 0.0  # a leverage this close to 1 may be 1
+
+
+@dataclass(frozen=True)
 class Passes:
     estimate: Estimate
     source: Source
     engine: Engine
     dropped: Dropped
     read: tuple[str, ...]  # the readers' notes on single rows
+    lens: Lens | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Passes, (self.estimate, self.source, self.engine, self.dropped, self.read)
 
+    @property
+    def rank(self) -> int:
+        """The number of columns of Q in the blocks of a scan."""
+        return self.estimate.rank + (self.lens.added if self.lens else 0)
+
+    @property
+    def orthonormal(self) -> bool:
+        return self.lens is None or self.lens.orthonormal
+
     def scan(self, kernel: Callable[[Working], Summary], task: str, rows: int = 0) -> Summary:
         """A pass over the rows used. The kernel may travel to a worker, so it must not refer to this object."""
-        estimate, complete = self.estimate, not self.dropped
+        estimate, complete, lens = self.estimate, not self.dropped, self.lens
 
         def checked(batch: Batch) -> Any:
             with np.errstate(all="ignore"):
-                block = Working(estimate.design.block(batch, complete), estimate)
+                try:
+                    block = Working(estimate.design.block(batch, complete), estimate)
+                except IndexError:  # a level of an absorbed effect has gone missing
+                    raise _changed() from None
                 squares = np.dot(block.residuals, block.residuals)
             if not np.isfinite(squares):
                 raise _changed()
+            if lens is not None and len(block):
+                block = block.recast(lens.recast(block))
             return (kernel(block) if len(block) else None), len(block), squares
 
         found = self.engine.scan(self.source, checked, rows or estimate.design.block_rows, task)
         summary, count, squares = found or (None, 0, 0)
         # A change to any value used changes the sum of squared residuals, so every pass recomputes it.
         length = np.sqrt(estimate.residual_squares)
-        rounding = 1e-13 * (np.abs(estimate.projection[-1]) @ estimate.lengths)
+        lengths = estimate.lengths + estimate.effects.explained if estimate.effects else estimate.lengths
+        rounding = 1e-13 * (np.abs(estimate.projection[-1]) @ lengths)
         if count != estimate.nobs or abs(np.sqrt(squares) - length) > 1e-10 * length + rounding:
             raise _changed()
         return cast(Summary, summary)
@@ -81,10 +107,12 @@ class Passes:
 
     def subset(self, values: Values) -> "Passes":
         """The same design fitted to some of the rows."""
-        design, cluster = self.estimate.design, self.estimate.design.spec.cluster
-        if cluster:
-            sizes = np.bincount(values[cluster].astype(int), minlength=len(design.learnt.sizes[cluster]))
-            design = replace(design, learnt=replace(design.learnt, sizes={cluster: sizes}))
+        design = self.estimate.design
+        sizes = {
+            use: np.bincount(values[use].astype(int), minlength=len(design.learnt.sizes[use]))
+            for use in design.spec.clusters
+        }
+        design = replace(design, learnt=replace(design.learnt, sizes=sizes))
         return regress(design, Source.of(values, self.source.readings), Engine())
 
     @property
@@ -125,7 +153,7 @@ def _centred(design: Design, source: Source, engine: Engine) -> Design:
                 start, size = start + size, min(2 * size, design.block_rows)
         return None
 
-    for part in source.parts if design.spec.intercept else ():
+    for part in source.parts if design.spec.intercept or design.spec.effects else ():
         shift = first(part) if source.resident else engine.map(first, [part], "Fitting")[0]
         if shift is not None:
             return replace(design, shift=shift)

@@ -9,12 +9,15 @@ import numpy as np
 
 from regband import limits
 from regband.arrays import Array, gram, triangle
+from regband.data.batch import Batch
 from regband.data.source import Source
 from regband.engine.scan import Engine
-from regband.errors import RegbandError, counted
+from regband.errors import RegbandError, counted, listing
+from regband.fitting.absorb import Effects, absorb
 from regband.fitting.aliases import choose_dropped
 from regband.fitting.estimate import Estimate
-from regband.fitting.factor import dropping, from_cross_products, from_triangle, precise_product
+from regband.fitting.factor import ROUNDING, dropping, from_cross_products, from_triangle, precise_product
+from regband.fitting.links import PRECISION
 from regband.formula.design import Block, Design
 from regband.formula.transforms import Triangle
 from regband.formula.usable import Dropped, dropped_notes, no_rows
@@ -30,23 +33,49 @@ def _cross_products(block: Block) -> tuple[Array, int, float, Dropped, list[str]
     return gram(_weighted(block)), count, weight, block.dropped, list(block.batch.notes)
 
 
-def solve(design: Design, source: Source, engine: Engine) -> tuple[Estimate, Dropped, tuple[str, ...]]:
-    """The estimate, the rows that were dropped, and the readers' notes."""
+def solve(
+    design: Design,
+    source: Source,
+    engine: Engine,
+    block_of: Callable[[Design, Batch, bool], Block] = lambda design, batch, complete: design.block(batch, complete),
+) -> tuple[Estimate, Dropped, tuple[str, ...]]:
+    """The estimate, the rows that were dropped, and the readers' notes.
 
-    def each_block(design: Design, kernel: Callable[[Block], Any], complete: bool) -> Any:
-        return engine.scan(source, lambda batch: kernel(design.block(batch, complete)), design.block_rows, "Fitting")
+    `block_of` alone turns a batch into the columns, the response and the weights. The design that it is given may have
+    another shift than the one given here.
+    """
+    effects: Effects | None = None
 
+    def each_block(design: Design, kernel: Callable[[Block], Any], complete: bool, rows: int = 0) -> Any:
+        known, groups = effects, design.effects if effects else []
+
+        def within(batch: Batch) -> Any:
+            block = block_of(design, batch, complete)
+            if known is not None:
+                block.matrix = known.removed(block.matrix, known.levels(groups, block.rows.values))
+            return kernel(block)
+
+        return engine.scan(source, within, rows or design.block_rows, "Fitting")
+
+    if design.spec.effects:
+        effects = absorb(design, lambda kernel, rows: each_block(design, kernel, False, rows))
     found = each_block(design, _cross_products, False)
     products, nobs, total_weight, dropped, notes = found or (np.zeros(0), 0, 0, {}, [])
     if not nobs:
         raise no_rows(dropped)
     offsets, lengths = np.abs(design.shift) * np.sqrt(total_weight), np.sqrt(products.diagonal())
+    shifted_away = offsets[-1]
+    if effects:  # what they took out is known less well than a shift
+        offsets = offsets + effects.explained * (PRECISION / ROUNDING)
     factor = quick = from_cross_products(products, offsets, nobs)
     if factor is None:
-        # A shift that is small beside the spread does not help QR, and it rounds the values near 0.
-        needed = offsets > 2 * lengths
-        design, offsets = replace(design, shift=design.shift * needed), offsets * needed
+        if not effects:  # a shift that is small beside the spread does not help QR, and it rounds the values near 0
+            needed = offsets > 2 * lengths
+            design, offsets = replace(design, shift=design.shift * needed), offsets * needed
+            shifted_away = offsets[-1]
         full = each_block(design, lambda block: Triangle(triangle(_weighted(block))), not dropped).factor
+        if effects:  # all that is left of a column that they explain is the error of their solve
+            full[:, np.hypot.reduce(full, axis=0) <= ROUNDING * offsets] = 0
         factor, lengths = from_triangle(full, offsets), np.hypot.reduce(full, axis=0)
         if factor.aliases:
             factor = dropping(full, offsets, choose_dropped(design, factor.aliases, lengths[:-1])) or factor
@@ -54,10 +83,16 @@ def solve(design: Design, source: Source, engine: Engine) -> tuple[Estimate, Dro
         name = (*design.names, design.spec.response.name)[tiny[0]]
         raise RegbandError(f"{name} varies by less than the limit of {1 / limits.LARGEST:g}. Use smaller units.")
     upper, kept = factor.triangle, factor.kept
-    if nobs <= len(kept):
+    if nobs <= len(kept) + (effects.rank if effects else 0):
+        wanted = counted(len(design.names), "coefficient") + (f" and {effects.rank:,} effects" if effects else "")
         raise RegbandError(
-            f"{counted(nobs, 'row')} cannot give intervals for {counted(len(design.names), 'coefficient')}: no degrees "
+            f"{counted(nobs, 'row')} cannot give intervals for {wanted}: no degrees "
             f"of freedom are left. Add rows or use fewer terms. {' '.join(dropped_notes(dropped))}".strip()
+        )
+    if effects and not len(kept):
+        raise RegbandError(
+            f"The absorbed effects explain {listing(design.names)}, so there is nothing to estimate. "
+            "A term must vary within their levels."
         )
     if not len(kept):
         raise RegbandError("Every term is 0 in every row, so there is nothing to estimate.")
@@ -77,10 +112,10 @@ def solve(design: Design, source: Source, engine: Engine) -> tuple[Estimate, Dro
             coefficients[0] = float(Fraction(shifted[0]) + Fraction(step[0]) + Fraction(design.shift[-1]) - moved)
     squares = 0.0 if factor.exact else float(squares)
     explained = upper[design.spec.intercept : -1, -1]
-    total = float(explained @ explained + squares)
+    total = float(explained @ explained + squares + (effects.response_squares if effects else 0))
     estimate = Estimate(
         design, source.readings, coefficients, shifted + step, whitening, upper, kept, factor.aliases, lengths, nobs,
-        float(total_weight), squares, total, factor.exact, constant=bool(np.sqrt(total) <= 1e-14 * offsets[-1]),
+        float(total_weight), squares, total, factor.exact, bool(np.sqrt(total) <= 1e-14 * shifted_away), effects,
     )  # fmt: skip
     return estimate, dropped, tuple(notes)
 

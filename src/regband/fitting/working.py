@@ -1,5 +1,6 @@
 """The working block: all that a covariance, an error model or a check sees of the rows."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -16,12 +17,26 @@ class Working:
     def __init__(self, block: Block, estimate: Estimate) -> None:
         self._block, self._estimate, self.matrix = block, estimate, block.matrix
         self.root_weights = None if block.weights is None else np.sqrt(block.weights)
-        self.augmented = estimate.projection @ block.matrix
+        self._effects, within = estimate.effects, block.matrix
+        if self._effects is not None:
+            self.levels = self._effects.levels(estimate.groups, block.rows.values)
+            within = self._effects.removed(within, self.levels)
+        augmented = estimate.projection @ within
         if self.root_weights is not None:
-            self.augmented *= self.root_weights
-        self.augmented.flags.writeable = False  # several kernels may share a block
-        self.q, self.residuals = self.augmented[:-1], self.augmented[-1]
+            augmented *= self.root_weights
+        self._hold(augmented)
+
+    def _hold(self, augmented: Array) -> None:
+        augmented.flags.writeable = False  # several kernels may share a block
+        self.augmented, self.q, self.residuals = augmented, augmented[:-1], augmented[-1]
         self._leverage: Array | None = None
+
+    def recast(self, augmented: Array) -> "Working":
+        """The same rows with another [q, e], which accounts for all of their leverage."""
+        other = copy(self)
+        other._effects = None
+        other._hold(augmented)
+        return other
 
     def __len__(self) -> int:
         return len(self.residuals)
@@ -33,8 +48,17 @@ class Working:
     @property
     def leverage(self) -> Array:
         if self._leverage is None:  # before Python 3.12, cached_property would make the threads take turns
-            self._leverage = column_dots(self.q, self.q)
+            own = column_dots(self.q, self.q)
+            self._leverage = own if self._effects is None else np.minimum(own + self.absorbed_leverage, 1)
         return self._leverage
+
+    @property
+    def absorbed_leverage(self) -> Array:
+        """The part of the leverage that is due to absorbed effects, and so is not in q."""
+        if self._effects is None:
+            return np.zeros(len(self))
+        leverage = self._effects.links.leverage(self.levels)
+        return np.minimum(leverage if self._block.weights is None else leverage * self._block.weights, 1)
 
     @property
     def predictors(self) -> Array:
@@ -43,9 +67,8 @@ class Working:
 
     @cached_property
     def fitted(self) -> Array:
-        """Unweighted, and less the shift of the response and any offset."""
-        values: Array = np.dot(self._estimate.shifted, self.matrix[:-1])
-        return values
+        """Unweighted, with any absorbed effects, and less the shift of the response and any offset."""
+        return self._estimate.fitted(self._block)
 
     @property
     def response(self) -> Array:

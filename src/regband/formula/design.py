@@ -13,6 +13,7 @@ from regband.data.batch import Batch, Values
 from regband.data.labels import UNSEEN, Levels
 from regband.errors import RegbandError, quote, suggest
 from regband.formula.dates import DatePart
+from regband.formula.groups import Groups
 from regband.formula.learning import Learnt
 from regband.formula.specification import Specification
 from regband.formula.usable import Dropped, refuse_infinite, usable
@@ -57,7 +58,7 @@ class Design:
     learnt: Learnt
     terms: tuple[Term, ...]
     names: tuple[str, ...]
-    # Subtracted from each column, the response last. With an intercept this changes nothing but the rounding.
+    # Subtracted from each column, the response last. With an intercept or effects, it changes nothing but the rounding.
     shift: Array
 
     @property
@@ -65,6 +66,12 @@ class Design:
         """Enough rows to hide Python's overhead, and few enough to stay in cache."""
         width = len(self.shift)
         return max(min(max(200_000 // width, 8_000), 1_000_000 // width, 30_000), 2 * width)
+
+    @property
+    def effects(self) -> list[Groups]:
+        """The absorbed effects, the one with the most levels first."""
+        groups = [Groups.of(uses, self.learnt.levels, self.learnt.combinations.get(uses)) for uses in self.spec.effects]
+        return sorted(groups, key=len, reverse=True)
 
     def matrix(self, values: Values, count: int, response: bool = False) -> Array:
         """The shifted columns for these rows. A missing value or an unseen level gives NaN."""
@@ -140,13 +147,14 @@ class Design:
         spec = self.spec
         if spec.weights and not (_is_finite(weights := batch.values[spec.weights]) and weights.min(initial=1) > 0):
             return False
-        return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in (spec.cluster, spec.time) if use)
+        others = (*spec.clusters, spec.time, *(use for effect in spec.effects for use in effect))
+        return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in others if use)
 
     def centre(self, block: Block) -> Array:
         """A shift for each column: one of its own middle values, which subtracts without rounding nearby."""
         some = block.matrix[:, :: max(block.matrix.shape[1] // 64, 1)]
         shift: Array = self.shift + np.sort(some, axis=1)[:, some.shape[1] // 2]
-        shift[0] = 0
+        shift[: self.spec.intercept] = 0
         return shift
 
 
@@ -158,7 +166,7 @@ def _is_finite(values: Array) -> bool:
 def encode(spec: Specification, learnt: Learnt) -> Design:
     """Code each category by contrasts where the term without it is already spanned, and by all its levels if not."""
     names, terms = ["Intercept"] * spec.intercept, []
-    spanned = spec.intercept
+    spanned = spec.intercept or bool(spec.effects)
     for position, variables in enumerate(spec.terms):
         factors, suffixes = [], []
         for variable in variables:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from regband.data.layout import fold
 from regband.data.source import Source
 from regband.errors import quote
 from regband.formula.comparisons import as_they_are, settle
+from regband.formula.groups import Groups, Occurring
 from regband.formula.specification import Specification
 from regband.formula.syntax import Node
 from regband.formula.transforms import Transform
@@ -28,6 +30,7 @@ class Learnt:
     sizes: Mapping[Use, Array] = field(default_factory=dict)  # the rows of each level
     transforms: Mapping[Node, Transform] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    combinations: Mapping[tuple[Use, ...], Array] = field(default_factory=dict)  # the keys of effects such as a:b
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,16 @@ def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch],
                 del statistics[call]
     sizes = {use: np.array([tallies[use].rows[label] for label in labels]) for use, labels in levels.items()}
     notes = tuple(note for use, labels in levels.items() for note in _lookalikes(use.name, labels))
-    return Learnt(levels, sizes, transforms, notes)
+    crossed = [Groups.of(effect, levels) for effect in spec.effects if len(effect) > 1]
+    occurring = scan(partial(_combinations, spec, crossed, levels)) if crossed else {}
+    return Learnt(levels, sizes, transforms, notes, {uses: each.counted()[0] for uses, each in occurring.items()})
+
+
+def _combinations(
+    spec: Specification, crossed: list[Groups], levels: Mapping[Use, Levels], batch: Batch
+) -> dict[tuple[Use, ...], Occurring]:
+    values = batch[usable(batch, spec.weights)[0]].coded(levels).values
+    return {groups.uses: Occurring.of(groups, values) for groups in crossed}
 
 
 def _compared(calls: Iterable[Node]) -> list[Use]:
@@ -120,7 +132,7 @@ def _kernel(
             refuse_infinite(values[None], [call.text], batch.place)
             summaries[call] = statistic(values)
         return (
-            {use: _Tally.of(use.name, batch.labels[use], use in spec.predictors) for use in categories},
+            {use: _Tally.of(use.name, batch.labels[use], use in spec.in_terms) for use in categories},
             summaries,
             dropped,
         )

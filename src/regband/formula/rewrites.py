@@ -79,8 +79,6 @@ _SIGNS = {
 
 def for_text(text: str) -> str:
     """Advice on text that cannot be parsed, with what it had in quotes blanked out."""
-    if any(text.count("(", 0, bar.start()) == text.count(")", 0, bar.start()) for bar in re.finditer(r"\|", text)):
-        return "For fixed effects, add each as a category: y ~ x + C(firm) + C(year)."
     return next(
         (advice for pattern, advice in _SIGNS.items() if re.search(pattern, text)),
         "Check the brackets and operators, and put backticks around a name with signs, as in `cost-plus`.",

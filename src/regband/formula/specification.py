@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from regband.data.batch import Use
 from regband.data.source import Opened
@@ -23,14 +23,25 @@ class Specification:
     weights: Use | None
     cluster: Use | None
     time: Use | None
+    second_cluster: Use | None
+    effects: tuple[tuple[Use, ...], ...]  # absorbed: each has a level for every combination of its columns
+
+    @cached_property
+    def clusters(self) -> list[Use]:
+        return [use for use in (self.cluster, self.second_cluster) if use]
 
     @cached_property
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
 
     @cached_property
-    def predictors(self) -> list[Use]:
+    def in_terms(self) -> list[Use]:
         return list(dict.fromkeys(use for factor in (*self.variables, *self.offsets) for use in factor.uses))
+
+    @cached_property
+    def predictors(self) -> list[Use]:
+        """What a new row must give."""
+        return list(dict.fromkeys([*self.in_terms, *(use for effect in self.effects for use in effect)]))
 
     @cached_property
     def measured(self) -> set[Use]:
@@ -45,7 +56,7 @@ class Specification:
 
     @cached_property
     def uses(self) -> list[Use]:
-        parts = filter(None, (self.weights, self.cluster, self.time))
+        parts = filter(None, (self.weights, *self.clusters, self.time))
         return list(dict.fromkeys([*self.response.uses, *self.predictors, *parts]))
 
 
@@ -56,6 +67,16 @@ class Formula(NamedTuple):
     weights: str | None
     cluster: str | None
     time: str | None
+    second_cluster: str | None = None
+
+    def with_clusters_apart(self) -> "Formula":
+        """Where `cluster` was given as a list."""
+        given: Any = self.cluster
+        if not isinstance(given, list | tuple):
+            return self
+        if not (0 < len(given) <= 2 and all(isinstance(name, str) for name in given) and len(set(given)) == len(given)):
+            raise RegbandError("cluster names one column, or two different ones, as in cluster=['firm', 'year'].")
+        return self._replace(cluster=given[0], second_cluster=given[1] if len(given) == 2 else None)
 
     def names(self) -> list[str]:
         """Every column that is mentioned."""
@@ -81,7 +102,11 @@ class Formula(NamedTuple):
         if has_pi and "pi" in data.table.columns:
             return self._replace(text=_pi_as_column(self.text)).specify(data)
         spelt = {data.table.columns[found[name]]: name for name in right}
-        dot = [spelt.get(name, name) for name in data.others([*left, *self._parts()])] if has_dot else []
+        dot = (
+            [spelt.get(name, name) for name in data.others([*left, *self._parts(), *self._absorbed()])]
+            if has_dot
+            else []
+        )
         return specified(self, tuple(dot))
 
     def _respelt(self, data: Opened, names: list[str], error: RegbandError) -> "Formula":
@@ -97,6 +122,9 @@ class Formula(NamedTuple):
             raise RegbandError(f"{error} Put + between terms, and backticks around a name with signs.")
         raise error
 
+    def _absorbed(self) -> list[str]:
+        return [use.name for effect in _effects(parse_formula(self.text, FUNCTIONS)[2]) for use in effect]
+
     def _parts(self) -> list[str]:
         return [name for name in self[1:] if name is not None]
 
@@ -104,7 +132,7 @@ class Formula(NamedTuple):
 @lru_cache(maxsize=256)
 def _mentions(text: str) -> tuple[list[str], list[str], bool, bool]:
     """The columns on the left, those on the right, whether there is a dot, and whether there is a bare pi."""
-    left, right = parse_formula(text, FUNCTIONS)
+    left, right, bar = parse_formula(text, FUNCTIONS)
     if any(node.typed == "pi" for node in (*left.walk(), *right.walk())):
         # Until the columns are known, pi is checked as one, so that log(pi) is not refused.
         *sides, has_dot, _ = _mentions(_pi_as_column(text))
@@ -114,7 +142,27 @@ def _mentions(text: str) -> tuple[list[str], list[str], bool, bool]:
     if not has_dot:
         expand(right, ())  # for its refusals
     names = [use.name for node in _variables(right) for use in variable(node).uses]
+    names += [use.name for effect in _effects(bar) for use in effect]
     return [use.name for use in variable(left, "number").uses], list(dict.fromkeys(names)), has_dot, False
+
+
+def _effects(bar: Node | None) -> tuple[tuple[Use, ...], ...]:
+    if bar is None:
+        return ()
+    effects: dict[frozenset[Use], tuple[Use, ...]] = {}
+    for term in bar.children if bar.kind == "sum" and "-" not in bar.value else [bar]:
+        columns = term.children if term.kind == "interaction" else [term]
+        names = [
+            c.children[0] if c.kind == "call" and c.value in ("C", "factor") and c.children else c for c in columns
+        ]
+        if any(node.kind not in ("name", "pi") for node in names):
+            raise RegbandError(
+                f"{quote(term.text)} cannot be absorbed. After the |, add columns as in firm + year, and write "
+                "firm:year for an effect of each pair. Add anything else to the table as a column."
+            )
+        uses = tuple(dict.fromkeys(Use(node.value, "label") for node in names))
+        effects.setdefault(frozenset(uses), uses)
+    return tuple(effects.values())
 
 
 def _pi_as_column(text: str) -> str:
@@ -130,7 +178,7 @@ def _variables(node: Node) -> list[Node]:
 @lru_cache(maxsize=256)
 def specified(formula: Formula, dot: tuple[str, ...]) -> Specification:
     """It needs no data, so a saved model is specified again from its text."""
-    left, right = parse_formula(formula.text, FUNCTIONS)
+    left, right, bar = parse_formula(formula.text, FUNCTIONS)
     terms, intercept = expand(right, dot)
     checked = {node: variable(node) for node in {node for term in terms for node in term}}
     if left in checked:
@@ -142,6 +190,8 @@ def specified(formula: Formula, dot: tuple[str, ...]) -> Specification:
                 f"{quote(node.text)} can only be added as a term of its own. Put arithmetic inside it: offset(-2 * z)."
             )
     terms = tuple(term for term in terms if term[0] not in offsets)
+    if bar is not None and not terms:
+        raise RegbandError("The formula has no term before the |. For the mean of each level, write 'y ~ C(firm)'.")
     if not terms and not intercept:
         raise RegbandError("The formula has no terms and no intercept. For the mean alone, write 'y ~ 1'.")
     return Specification(
@@ -150,8 +200,10 @@ def specified(formula: Formula, dot: tuple[str, ...]) -> Specification:
         variable(left, "number"),
         tuple(tuple(checked[node] for node in term) for term in terms),
         tuple(checked[node] for node in offsets),
-        intercept,
+        intercept and bar is None,  # the effects take its place
         None if formula.weights is None else Use(formula.weights, "number"),
         None if formula.cluster is None else Use(formula.cluster, "label"),
         None if formula.time is None else Use(formula.time, "number"),
+        None if formula.second_cluster is None else Use(formula.second_cluster, "label"),
+        _effects(bar),
     )

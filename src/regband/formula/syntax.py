@@ -149,8 +149,8 @@ def quote_phrases(text: str, functions: Collection[str]) -> str:
     return re.sub(f"{_LITERAL}|{_PHRASE}", quoted, text)
 
 
-def parse_formula(text: str, functions: Collection[str]) -> tuple[Node, Node]:
-    """The left and the right side."""
+def parse_formula(text: str, functions: Collection[str]) -> tuple[Node, Node, Node | None]:
+    """The left side, the right side, and the effects after a bar."""
     if len(text) > limits.FORMULA_CHARACTERS:
         raise RegbandError(
             f"The formula has {len(text):,} characters, past the limit of {limits.FORMULA_CHARACTERS:,}. "
@@ -161,5 +161,17 @@ def parse_formula(text: str, functions: Collection[str]) -> tuple[Node, Node]:
         raise RegbandError(
             f"{quote(text)} is not a formula. Write one ~ between the response and the terms: 'y ~ x + z'."
         )
-    left, right = (quote_phrases(side, functions) for side in (text[: tildes[0]], text[tildes[0] + 1 :]))
-    return parse_expression(left), parse_expression(right)
+    parts = [text[: tildes[0]], *_split_at_bars(text[tildes[0] + 1 :])]
+    if len(parts) > 3 or not all(part.strip() for part in parts):
+        raise RegbandError("Write one | between the terms and the absorbed effects: 'y ~ x | firm + year'.")
+    left, right, *effects = (parse_expression(quote_phrases(part, functions)) for part in parts)
+    return left, right, effects[0] if effects else None
+
+
+def _split_at_bars(text: str) -> list[str]:
+    """Those outside brackets and quotes."""
+    depth, bars = 0, [-1]
+    for match in re.finditer(rf"{_LITERAL}|[()|]", text):
+        depth += (match[0] == "(") - (match[0] == ")")
+        bars += [match.start()] * (match[0] == "|" and not depth)
+    return [text[start + 1 : end] for start, end in zip(bars, [*bars[1:], len(text)])]

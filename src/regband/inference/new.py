@@ -69,7 +69,7 @@ class NewRows:
         if isinstance(new, str | os.PathLike) and regression.file is not None:  # the data's options carry over
             new = replace(regression.file, path=new, sheet=None, footer=None)
         opened = open_data(new, [use.name for use in uses], "the new rows")
-        optional = (spec.weights, spec.cluster if clusters else None, regression.clock)
+        optional = (spec.weights, *(spec.clusters if clusters else ()), regression.clock)
         uses += [use for use in optional if use and use.name not in leave and opened.has(use.name)]
         if echo and len(names := dict.fromkeys([*keep, *(use.name for use in uses)])) <= _ECHOED:
             keep = tuple(name for name in names if name in keep or name not in _OWN_COLUMNS)
@@ -137,9 +137,10 @@ class NewRows:
             limits.require_memory(count * (3 * len(design.shift) + 100), "A total", "Sum fewer rows at a time.")
         batch = pieces[0] if len(pieces) == 1 else Batch(join([each.values for each in pieces]), Place(range(count)))
         rows = self._encoded(predictor, batch, count)
-        if design.spec.cluster is None or design.spec.cluster not in pieces[0].labels:
+        if not design.spec.clusters or any(use not in pieces[0].labels for use in design.spec.clusters):
             return rows
-        clusters = pl.concat([each.labels[design.spec.cluster].text() for each in pieces]).rank("dense").to_numpy()
+        texts = (pl.concat([each.labels[use].text() for each in pieces]) for use in design.spec.clusters)
+        clusters = np.array([text.rank("dense").to_numpy() for text in texts])  # [column of clusters, row]
         return replace(rows, cases=replace(rows.cases, clusters=clusters))
 
     def first(self, count: int = 1) -> Batch:

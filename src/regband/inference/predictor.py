@@ -7,12 +7,15 @@ import numpy as np
 
 from regband import limits
 from regband.arrays import Array, column_dots
-from regband.covariance.base import Covariance
+from regband.covariance.base import Covariance, Sampling
+from regband.covariance.levels import LevelErrors
 from regband.data.batch import Batch
 from regband.data.labels import UNSEEN
 from regband.errors import quote
+from regband.fitting.absorb import dummies
 from regband.fitting.estimate import Estimate
 from regband.fitting.extent import Extent
+from regband.fitting.links import reciprocal
 from regband.formula.design import Design
 from regband.formula.usable import refuse_weights
 from regband.predictive.base import Cases
@@ -31,6 +34,8 @@ class Encoded:
     estimate: Array
     notes: Notes
     unweighted: Array | None  # rows of a weighted fit that have no weight
+    levels: Array | None = None  # of absorbed effects, as [effect, row]
+    absorbed_leverage: Any = 0.0  # their part of x'(X'WX)⁻¹x, which the directions leave out
 
     @property
     def centre(self) -> Array:
@@ -47,6 +52,7 @@ class Predictor:
     covariance: Covariance
     extent: Extent
     scatter: NewErrors | None  # None where the question is only about the average
+    level_errors: LevelErrors | None = None  # of absorbed effects
 
     @property
     def errors(self) -> NewErrors:
@@ -73,15 +79,27 @@ class Predictor:
         if spec.offsets and not (known := np.abs(offset) <= limits.LARGEST).all():
             notes.add(valid & ~known, "The offset is missing, undefined or infinite.")
             valid, offset = valid & known, np.where(known, offset, 0)
+        within, on_line, levels = columns, np.dot(fitted.shifted, columns), None
+        leverage: Any = 0.0
+        if fitted.effects:
+            levels, valid = self._levels(batch, valid, notes)
+            within = fitted.effects.removed(columns, levels) * valid
+            on_line += fitted.level_effects[levels].sum(axis=0)
         if fitted.aliases:
-            estimable = fitted.estimable(columns)
+            estimable = fitted.estimable(within, absorbed=True)
             notes.add(
                 valid & ~estimable, "It cannot be estimated: it breaks a linear dependency that holds in the data."
             )
             valid = valid & estimable
-        directions, on_line = fitted.whitening @ columns, np.dot(fitted.shifted, columns)
+        directions = fitted.whitening @ within
         outside = self._outside(batch, directions, valid, notes if ranges else Notes(len(batch)))
         line = self.covariance.sampling(directions, total)
+        if fitted.effects and levels is not None and self.level_errors:
+            leverage = np.zeros(len(batch))
+            leverage[valid] = fitted.effects.links.new_leverage(levels[:, valid])
+            shares = reciprocal(fitted.effects.links.weights[levels])
+            shares *= reciprocal(shares.sum(axis=0))
+            line = self.level_errors.added(line, leverage, lambda values: column_dots(values[levels], shares))
         if line.student.pooled is not None:
             notes.add(line.student.pooled & valid, POOLED)
         roots: Any = 1.0
@@ -103,7 +121,40 @@ class Predictor:
             estimate,
             notes,
             unweighted,
+            levels,
+            leverage,
         )
+
+    def summed(self, rows: Encoded, weights: Array) -> Sampling:
+        """Of weighted sums of the rows' estimates. `weights` has a row for each of them, and a column for each sum."""
+        line, effects = self.covariance.sampling(rows.cases.directions @ weights), self.estimate.effects
+        if effects is None or rows.levels is None or self.level_errors is None:
+            return line
+        answered = 1.0 * ~np.isnan(rows.estimate)
+        totals = dummies(rows.levels, answered, len(effects.rows)) @ weights
+        shares = totals**2 * reciprocal(effects.links.weights)[:, None]
+        shares *= reciprocal(shares.sum(axis=0))
+        return self.level_errors.added(line, effects.links.variance(totals), lambda values: values @ shares)
+
+    def _levels(self, batch: Batch, valid: Any, notes: Notes) -> tuple[Array, Array]:
+        """Each row's level of each absorbed effect, and which rows are still valid. The others get the level 0."""
+        effects, groups = self.estimate.effects, self.estimate.groups
+        assert effects is not None
+        found = np.array([each.find(batch.values) for each in groups])
+        levels = np.maximum(found, 0) + effects.links.starts[:-1, None]
+        seen = (found >= 0) & (effects.rows[levels] > 0)
+        if not seen.all():
+            if valid is np.True_:  # or else that has been said
+                _explain_values(self.estimate.design, batch, notes)
+            for each, known in zip(groups, seen):
+                spelt = np.logical_and.reduce([batch.values[use] >= 0 for use in each.uses])
+                notes.add(spelt & ~known, f"{each.name} has a level that is not in the data.")
+        valid = valid & seen.all(axis=0)
+        if len(groups) > 1:
+            linked = effects.links.estimable(levels)
+            notes.add(valid & ~linked, "It cannot be estimated: no rows of the data link its levels to one another.")
+            valid = valid & linked
+        return levels, valid
 
     def _outside(self, batch: Batch, directions: Array, valid: Any, notes: Notes) -> Array:
         beyond = np.zeros(len(batch), bool)
@@ -118,8 +169,9 @@ class Predictor:
         return beyond | remote
 
 
-def _explain(design: Design, batch: Batch, columns: Array, unexplained: Array, notes: Notes) -> None:
-    missing = batch.missing()
+def _explain_values(design: Design, batch: Batch, notes: Notes) -> Array:
+    """Note missing values and unseen levels. Returns the rows that have neither."""
+    missing, unexplained = batch.missing(), np.ones(len(batch), bool)
     for name in dict.fromkeys(use.name for use in design.spec.predictors):
         notes.add(missing[name], f"{name} is missing.")
         unexplained = unexplained & ~missing[name]
@@ -134,6 +186,11 @@ def _explain(design: Design, batch: Batch, columns: Array, unexplained: Array, n
                 )
                 unseen &= labels.codes != code
             notes.add(unseen, f"{use.name} has a level that is not in the data.")
+    return unexplained
+
+
+def _explain(design: Design, batch: Batch, columns: Array, invalid: Array, notes: Notes) -> None:
+    unexplained = invalid & _explain_values(design, batch, notes)
     for term in design.terms:
         for factor in term.factors:
             if factor.variable.derived is not None:

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from regband.covariance.base import Coefficients, Covariance
+from regband.covariance.levels import LevelErrors
 from regband.data.batch import Use
 from regband.data.options import File
 from regband.dependence import Dependence, relation
@@ -85,13 +86,20 @@ class Fitted(Regression):
 
     @cached_property
     def covariance(self) -> Covariance:
-        return self.method.estimators[type(self.dependence)](self.dependence)
+        covariance, effects = self.method.estimators[type(self.dependence)](self.dependence), self.estimate.effects
+        return covariance if effects is None else replace(covariance, absorbed=effects.rank)
+
+    @cached_property
+    def _level_errors(self) -> LevelErrors | None:
+        if self.estimate.effects is None:
+            return None
+        return self.dependence.level_errors if self.method.unequal_variance else LevelErrors.alike(self.estimate)
 
     def predictor(self, kind: ErrorKind | None) -> Predictor:
         if kind is not None and kind.name not in self._errors:
             self._errors[kind.name] = self.dependence.new_errors(kind)
         errors = None if kind is None else self._errors[kind.name]
-        return Predictor(self.estimate, self.covariance, self.dependence.passes.extent, errors)
+        return Predictor(self.estimate, self.covariance, self.dependence.passes.extent, errors, self._level_errors)
 
     def with_rows(self, what: str) -> "Fitted":
         return self
@@ -104,6 +112,7 @@ class Saved(Regression):
     saved_covariance: Covariance
     extent: Extent
     errors: Mapping[str, NewErrors]
+    level_errors: LevelErrors | None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -124,13 +133,15 @@ class Saved(Regression):
                 f"This model was saved with the errors {listing(map(quote, self.errors))}, and {quote(kind.name)} "
                 f"needs the rows, which it does not hold. {fix}."
             )
-        return Predictor(self.estimate, self.covariance, self.extent, None if kind is None else self.errors[kind.name])
+        errors = None if kind is None else self.errors[kind.name]
+        return Predictor(self.estimate, self.covariance, self.extent, errors, self.level_errors)
 
     def with_rows(self, what: str) -> Fitted:
         raise RegbandError(f"{what} needs the rows, which a saved model does not hold. Fit the data again for that.")
 
 
 def regress(formula: Formula, data: Any, choice: Choice, client: Any) -> Fitted:
+    formula = formula.with_clusters_apart()
     kind = relation(formula)
     method = select(choice, kind)  # a misspelt method is refused before any data is read
     fitted = Fitted.of(kind(fit_formula(formula, data, Engine(client))), method)

@@ -14,6 +14,8 @@ from regband.checks import verdicts
 from regband.covariance.adjusted import Adjusted
 from regband.covariance.base import Coefficients, Covariance, Student
 from regband.covariance.large.quartic import WIDEST, Bound
+from regband.covariance.levels import LevelErrors
+from regband.covariance.twoway import TwoWay
 from regband.data.batch import Use
 from regband.data.labels import Levels
 from regband.data.options import File
@@ -56,7 +58,8 @@ def save(regression: Regression, path: object, errors: object = ()) -> Path:
     target, covariance = output_path(path, paths), regression.covariance.without_rows()
     predictors = {kind.name: regression.predictor(kind) for kind in (ADAPTIVE, NORMAL, *wanted)}
     estimate, nameless = regression.estimate, _without_names(paths)
-    wide = [_WIDE] * (isinstance(covariance, Adjusted) and isinstance(covariance.squares, Bound))
+    parts = covariance.parts if isinstance(covariance, TwoWay) else [covariance]
+    wide = [_WIDE] * any(isinstance(part, Adjusted) and isinstance(part.squares, Bound) for part in parts)
     checks = {name: verdicts(regression, name) for name in predictors}
     content = {
         "written by": f"regband {version('regband')}",
@@ -77,6 +80,7 @@ def save(regression: Regression, path: object, errors: object = ()) -> Path:
         "covariance": replace(covariance, notes=()),
         "extent": predictors[NORMAL.name].extent,
         "errors": {name: predictor.errors for name, predictor in predictors.items()},
+        "level errors": predictors[NORMAL.name].level_errors,
     }
     document.write(to_json(content), target)
     return target
@@ -112,6 +116,7 @@ def _restored(content: dict[str, Any]) -> Saved:
         covariance,
         from_json(content["extent"], Extent),
         from_json(content["errors"], Mapping[str, NewErrors]),
+        from_json(content.get("level errors"), LevelErrors | None),
     )
 
 
@@ -134,6 +139,7 @@ def _encoding(design: Design) -> dict[str, Any]:
         "levels": {use: levels[use] for use in design.spec.predictors if use in levels},
         "transforms": {node.text: transforms[node] for node in design.spec.nodes if node in transforms},
         "shift": design.shift,
+        "combinations": design.learnt.combinations,
     }
 
 
@@ -144,6 +150,7 @@ def _design(formula: dict[str, Any], encoding: dict[str, Any]) -> Design:
     learnt = Learnt(
         {use: Levels(labels) for use, labels in levels.items()},
         transforms={node: transforms[node.text] for node in spec.nodes if node.text in transforms},
+        combinations=from_json(encoding.get("combinations", {}), Mapping[tuple[Use, ...], Array]),
     )
     design = encode(spec, learnt)
     return replace(design, shift=np.reshape(from_json(encoding["shift"], Array), design.shift.shape))

@@ -1,7 +1,7 @@
 """Intervals from bootstrap draws: studentized, percentile and BCa (Davison and Hinkley, 1997)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -110,8 +110,8 @@ class Resampled(Covariance):
         return Joint(statistic, len(values), np.nan, 1 - position(self._walds(basis), np.array([statistic]))[0])
 
     def band(self, line: Sampling, level: float) -> Array:
-        if self.default.pooled is not None:
-            return self.default.band(line.student, level)
+        if self.default.pooled is not None or self.absorbed:
+            return replace(self.default, absorbed=self.absorbed).band(line.student, level)
         require_resamples(len(self.draws.moves), level)
         return np.full(len(line.std_error), np.sqrt(len(self.matrix) * order_statistic(self._whole, level)[0]))
 

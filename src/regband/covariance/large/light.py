@@ -43,14 +43,15 @@ class Light(NamedTuple):
 
 
 def moments(
-    heavy: Axes, light: Light, pooled: Pooled | None, floor: float, strict: float = 1
+    heavy: Axes, light: Light, pooled: Pooled | None, floor: float, strict: float = 1, total: Array | None = None
 ) -> tuple[Array, ShortCuts]:
-    """The form of tr K, and ‖K‖²."""
+    """The form of tr K, and ‖K‖². `total` is Q'Q, where that is not I."""
     trace_form, slack = heavy.trace_form(), SLACK / strict if floor else 0.0
     if not light.leverage:
         return trace_form, ShortCuts(heavy, slack)
     # c'Fc is the part of c'c that lies in light rows or clusters.
-    form = np.eye(len(trace_form)) - gram(heavy.vectors) - (0 if pooled is None else pooled.projection)
+    total = np.eye(len(trace_form)) if total is None else total
+    form = total - gram(heavy.vectors) - (0 if pooled is None else pooled.projection)
     typical = light.squares / light.leverage
     # No row's share of c'c exceeds its leverage, and with normal predictors their squares sum to 3/n. Under a
     # raised floor that guess could be far off, so the bound stands.

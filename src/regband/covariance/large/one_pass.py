@@ -29,6 +29,8 @@ def default_coefficients(passes: Passes) -> Coefficients | None:
     """None where this would not pay, or would be too rough."""
     estimate = passes.estimate
     too_many = light.memory_floor(estimate.nobs, estimate.nobs, estimate.rank) > light.LIGHT  # to keep them
+    if estimate.effects:
+        return None
     if estimate.nobs <= light.EXACT_UNITS or not (too_many or 0.6 * light.LIGHT < estimate.rank / estimate.nobs < 0.05):
         return None
     directions = estimate.coefficient_directions

@@ -64,6 +64,17 @@ class Quartic:
         return replace(self, upper=np.rint(self.upper * (self.unit / _SAVED_UNIT)), unit=_SAVED_UNIT)
 
 
+def two_sided(products: Array) -> Array:
+    """From Σ A[i, m]·A[j, n] over pairs, the map from P to Σ APA."""
+    size = _side(len(products))
+    (first, second), pair = np.triu_indices(size), pair_positions(size)
+    weight = np.where(first == second, 1, np.sqrt(2))
+    products, i, j = products / weight / weight[:, None], first[:, None], second[:, None]
+    both = products[pair[i, first], pair[j, second]] + products[pair[i, second], pair[j, first]]
+    result: Array = both * weight * weight[:, None] / 2
+    return result
+
+
 def _side(pairs: int) -> int:
     """Of the square whose upper triangle has this many entries."""
     return int(np.sqrt(2 * pairs))

@@ -5,8 +5,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from regband.arrays import Array, column_dots, gram, pair_positions, pair_products, paired, quadratic, slices
-from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic
+from regband.arrays import Array, column_dots, gram, pair_products, paired, quadratic, slices
+from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic, two_sided
 from regband.covariance.sandwich import Axes
 
 FEW_UNITS = 64  # up to here the definition itself is quickest
@@ -54,9 +54,10 @@ class ShortCuts:
         return float(total + diagonal + max((outer**2).sum() - own, 0))
 
     def without_rows(self) -> Quartic | Bound:
+        return self._quartic.without_rows() if len(self.axes.vectors) <= WIDEST else self.bound()
+
+    def bound(self) -> Bound:
         axes = self.axes
-        if len(axes.vectors) <= WIDEST:
-            return self._quartic.without_rows()
         # ‖K‖² is at most the sum over the clusters of K[g, g]·Σ u², and no Σ u² passes c'c times this.
         w = np.maximum.reduceat(axes.inflation**2 * axes.leverage, self._starts) if self._units else axes.leverage
         each = np.repeat(w, np.diff(np.r_[self._starts, len(axes.leverage)]))
@@ -126,16 +127,8 @@ class ShortCuts:
     @cached_property
     def _quartic(self) -> Quartic:
         (size, count), starts = self.axes.vectors.shape, self._starts
-        first, second = np.triu_indices(size)
-        pairs, weight, pair = len(first), np.where(first == second, 1, np.sqrt(2)), pair_positions(size)
+        pairs = size * (size + 1) // 2
         owner = np.searchsorted(starts, np.arange(count), side="right") - 1
-
-        def two_sided(products: Array) -> Array:
-            """From Σ A[i, m]·A[j, n], the map from P to Σ APA."""
-            products, i, j = products / weight / weight[:, None], first[:, None], second[:, None]
-            both = products[pair[i, first], pair[j, second]] + products[pair[i, second], pair[j, first]]
-            result: Array = both * weight * weight[:, None] / 2
-            return result
 
         def parts(clusters: Array) -> tuple[Array, Array, Array]:
             """The forms of Σ K[g, g]² and of Σ (b'b)², and the map from cc' to Σ bb'."""

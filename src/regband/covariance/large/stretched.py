@@ -1,0 +1,203 @@
+"""The leverage of absorbed effects with very many levels, without their columns.
+
+Let P be the effects' part of a cluster's block of the hat matrix. The jackknife needs (I − P − QQ')⁻¹, and gets just
+that from Q and e alone once both are stretched by (I − P)^−½. So the covariance and its bias are as exact as P is.
+For a row, P is one number. For a cluster, each level is taken to add the cluster's share of it, along their mean.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regband.arrays import Array, column_dots, gram, pair_products, slices
+from regband.covariance.gather import Grouping
+from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic
+from regband.covariance.large.squares import ShortCuts
+from regband.covariance.sandwich import SINGULAR, inflation
+from regband.fitting.absorb import Effects, dummies
+from regband.fitting.links import Links, sparse
+from regband.fitting.passes import Lens, Passes
+from regband.fitting.working import Working
+from regband.formula.groups import Groups
+
+SMALL_SHARE = 0.02  # of a level in one cluster. Leaving it out would move a width by at most half as much.
+_DOUBT = 0.05  # the most that a leverage of 1 is taken to be missed by
+
+
+def _stretch(leverage: Array, power: float, columns: Array) -> Array:
+    """The residuals, which come last, get what is left of the method's power after the ½ that q gets."""
+    factor = np.sqrt(inflation(leverage, 1))
+    result: Array = columns * factor
+    if power != 1:
+        result[-1] = columns[-1] * inflation(leverage, power - 0.5)
+    return result
+
+
+def _rows(power: float, doubt: float, block: Working) -> Array:
+    result = _stretch(block.absorbed_leverage, power, block.augmented)
+    if doubt:
+        leverage = column_dots(result[:-1], result[:-1])
+        result[:-1, leverage > 1 - doubt] /= np.sqrt(leverage[leverage > 1 - doubt])
+    return result
+
+
+def rows(effects: Effects, power: float) -> Lens:
+    return Lens(partial(_rows, power, 0.0 if effects.links.exact_leverage else _DOUBT), orthonormal=False)
+
+
+def _shares(links: Links, effect: int, table: Any) -> Array:
+    result: Array = table.data / links.weights[links.spans[effect]].take(table.indices)
+    return result
+
+
+def largest_share(links: Links, crossing: Mapping[int, Any]) -> float:
+    return float(max(_shares(links, effect, table).max() for effect, table in crossing.items()))
+
+
+class _Large(NamedTuple):
+    """The cells, of one cluster and one level, that hold more than a small share of the level."""
+
+    effect: int
+    numbers: Any  # a sparse table of clusters by all levels, which counts the cells from 1
+    weights: Array
+    shares: Array
+
+    def cells(self, groups: Groups, block: Working) -> Array:
+        result: Array = self.numbers[groups.codes(block.rows.values), block.levels[self.effect]]
+        return result
+
+
+def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], power: float) -> Lens:
+    assert passes.estimate.effects is not None
+    links, groups, large = passes.estimate.effects.links, grouping.groups, []
+    for effect, table in crossing.items():
+        shares = _shares(links, effect, table)
+        if len(kept := np.flatnonzero(shares > SMALL_SHARE)):
+            places = np.searchsorted(table.indptr, kept, "right") - 1, table.indices[kept] + links.starts[effect]
+            numbers = sparse((np.arange(1, len(kept) + 1), places), shape=(table.shape[0], len(links.weights)))
+            large.append(_Large(effect, numbers, np.r_[1, table.data[kept]], np.r_[0, shares[kept]]))
+
+    def sums(block: Working) -> tuple[Array, ...]:
+        spreads = (dummies(each.cells(groups, block)[None], block.roots, len(each.shares)) for each in large)
+        return tuple(spread @ block.augmented.T for spread in spreads)
+
+    rows = max(passes.estimate.design.block_rows, min(sum(len(each.shares) for each in large), 2**19))
+    totals = passes.scan(sums, "Effects", rows) if large else ()
+    means = [(found / each.weights[:, None]).T for each, found in zip(large, totals)]
+    moves = [(_stretch(each.shares, power, mean) - mean) * (each.shares > 0) for each, mean in zip(large, means)]
+    recast = partial(_clusters, groups, links.weights, list(crossing), list(zip(large, moves)), power)
+    return Lens(recast, orthonormal=False, doubt=min(3 * largest_share(links, crossing), _DOUBT))
+
+
+def _clusters(
+    groups: Groups, weights: Array, effects: list[int], large: list[tuple[_Large, Array]], power: float, block: Working
+) -> Array:
+    """In a cell with a small share, each row stands for itself."""
+    shares = {effect: block.roots**2 / weights.take(block.levels[effect]) for effect in effects}
+    moved = []
+    for each, moves in large:
+        cells = each.cells(groups, block)
+        inside = np.flatnonzero(cells)
+        shares[each.effect][inside] = 0
+        moved.append((inside, moves[:, cells[inside]] * block.roots[inside]))
+    result = _stretch(np.sum(list(shares.values()), axis=0), power, block.augmented)
+    for inside, moves in moved:
+        result[:, inside] += moves
+    return result
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """What ‖K‖² gains from pairs of rows in one level of the first effect: Σ uᵢ²uⱼ²(Pᵢⱼ² + 2Pᵢⱼ·qᵢ'qⱼ).
+
+    With Pᵢⱼ = rᵢrⱼ, that is the sum over the levels of ‖Σ u²v‖², less each row's own term, where v = [r², √2·r·q].
+    """
+
+    u: Array  # for each axis of the terms
+    v: Array
+    starts: Array  # of the levels, by which the rows are sorted
+
+    @classmethod
+    def of(cls, passes: Passes, lens: Lens, floor: float) -> "Neighbours | None":
+        """Of the rows whose stretched leverage reaches the floor."""
+        assert passes.estimate.effects is not None
+        weights = passes.estimate.effects.links.weights
+
+        def kernel(block: Working) -> list[tuple[Array, Array, Array]]:
+            q = lens.recast(block)[:-1]
+            own = column_dots(q, q)
+            kept = np.flatnonzero((own >= floor) & (own < SINGULAR))
+            levels = block.levels[0, kept]
+            r = block.roots[kept] / np.sqrt(weights[levels])
+            u = q[:, kept] / (1 - own[kept]) * inflation(block.absorbed_leverage[kept], 0.5)
+            return [(levels, u, np.vstack([r * r, np.sqrt(2) * r * block.q[:, kept]]))]
+
+        levels, u, v = (np.concatenate(each, axis=-1) for each in zip(*passes.scan(kernel, "Effects")))
+        order = np.argsort(levels)
+        starts = np.flatnonzero(np.diff(levels[order], prepend=-1))
+        return cls(u[:, order], v[:, order], starts) if len(levels) else None
+
+    def _sum(self, squared_u: Array, product: Any) -> Array:
+        together = sum(product(np.add.reduceat(squared_u * row, self.starts, axis=1)) for row in self.v)
+        result: Array = together - product(squared_u * np.sqrt(column_dots(self.v, self.v)))
+        return result
+
+    def each(self, directions: Array) -> Array:
+        pieces = slices(directions.shape[1], WORK // self.u.shape[1]) or [slice(0)]
+        return np.concatenate([self._sum(np.dot(directions[:, some].T, self.u) ** 2, _squares) for some in pieces])
+
+    def summed(self, basis: Array) -> float:
+        return float(self._sum((np.dot(basis.T, self.u) ** 2).sum(axis=0, keepdims=True), _squares)[0])
+
+    @cached_property
+    def quartic(self) -> Quartic:
+        ends, form = np.r_[self.starts, self.u.shape[1]], np.zeros(())
+        for some in slices(len(self.starts), 16 * WORK * len(self.starts) // (self.u.size * len(self.u))):
+            rows = slice(ends[some.start], ends[some.stop])
+            part = Neighbours(self.u[:, rows], self.v[:, rows], self.starts[some] - rows.start)
+            form = form + part._sum(pair_products(part.u), gram)
+        return Quartic.of(form)
+
+
+def _squares(rows: Array) -> Array:
+    return column_dots(rows.T, rows.T)
+
+
+@dataclass(frozen=True)
+class Stretched:
+    """‖K‖² of stretched blocks lacks what the effects put off the diagonal of K.
+
+    For rows, the pairs that share the first effect make up for it. For clusters, the bound that dummies attain does.
+    """
+
+    whole: ShortCuts
+    stretch: float  # the mean of 1/(1 − P)
+    neighbours: Neighbours | None = None
+
+    def padded(self, directions: Array) -> Array:
+        return directions
+
+    def __call__(self, directions: Array, length: Array, rows: int) -> Array:
+        squares, size = self.whole(directions, length, rows), len(directions)
+        if self.neighbours is None:
+            return squares * self.stretch
+        if rows > 8 * size**2 and size <= WIDEST:
+            result: Array = squares + self.neighbours.quartic(directions, length, rows)
+            return result
+        result = squares + self.neighbours.each(directions)
+        return result
+
+    def summed(self, basis: Array) -> float:
+        summed = self.whole.summed(basis)
+        return summed * self.stretch if self.neighbours is None else summed + self.neighbours.summed(basis)
+
+    def without_rows(self) -> Quartic | Bound:
+        saved = self.whole.without_rows()
+        if isinstance(saved, Bound):
+            return Bound(saved.form * self.stretch)
+        if self.neighbours is None:
+            return replace(saved, unit=saved.unit * self.stretch)
+        return replace(saved, upper=saved.upper + self.neighbours.quartic.upper / saved.unit).without_rows()

@@ -40,9 +40,10 @@ def for_rows(passes: Passes, power: float) -> Passes:
     return replace(passes, lens=stretched.rows(estimate.effects, power))
 
 
-def for_clusters(passes: Passes, grouping: Grouping, power: float) -> Passes:
+def for_clusters(passes: Passes, grouping: Grouping, crossing: dict[int, Any], power: float) -> Passes:
+    """`crossing` is from `shared_levels`."""
     estimate = passes.estimate
-    if estimate.effects is None or not (crossing := shared_levels(passes, grouping)):
+    if estimate.effects is None or not crossing:
         return passes
     links = estimate.effects.links
     count, largest = len(links.levels(list(crossing))), stretched.largest_share(links, crossing)
@@ -63,7 +64,8 @@ def mean_stretch(passes: Passes, grouping: Grouping) -> float:
 def shared_levels(passes: Passes, grouping: Grouping) -> dict[int, Any]:
     """For each effect that is not nested in the clusters, the weight of each cluster in each of its levels."""
     estimate, own = passes.estimate, set(grouping.groups.uses)
-    assert estimate.effects is not None
+    if estimate.effects is None:
+        return {}
     columns = [each.uses for each in estimate.groups]
     others = [effect for effect, uses in enumerate(columns) if not own <= set(uses)]
     if grouping.groups.uses in columns:

@@ -7,10 +7,11 @@ import numpy as np
 
 from regband.arrays import Array, gram
 from regband.covariance import absorbed
+from regband.covariance.adjusted import Squares
 from regband.covariance.base import Covariance, Pooled
 from regband.covariance.gather import Blocks, Grouping, cluster_blocks
 from regband.covariance.large.light import Light, light_below, light_moves, moments
-from regband.covariance.large.stretched import Stretched
+from regband.covariance.large.stretched import Stretched, overlaps
 from regband.covariance.reduced import BiasReduced
 from regband.covariance.sandwich import SINGULAR, Axes, Sandwich, cluster_moves
 from regband.engine.merge import merge
@@ -70,8 +71,9 @@ def _summarise(blocks: Blocks, passes: Passes, power: float, floor: float, keep_
     return _Sums(gram(moves.T), gram(blocks.scores.T), light, kept, own, between, total)
 
 
-def _estimate(passes: Passes, grouping: Grouping, kind: type[Sandwich], power: float, description: str) -> LeftOut:
-    count, estimate, passes = grouping.number, passes.estimate, absorbed.for_clusters(passes, grouping, power)
+def _estimate(plain: Passes, grouping: Grouping, kind: type[Sandwich], power: float, description: str) -> LeftOut:
+    count, estimate, crossing = grouping.number, plain.estimate, absorbed.shared_levels(plain, grouping)
+    passes = absorbed.for_clusters(plain, grouping, crossing, power)
     floor = light_below(count, min(estimate.nobs, count * passes.rank), passes.rank)
     keep_moves = count * estimate.rank <= _KEPT_MOVES
     batches = cluster_blocks(passes, grouping)
@@ -95,11 +97,14 @@ def _estimate(passes: Passes, grouping: Grouping, kind: type[Sandwich], power: f
         moves[members] = found
     starts = np.flatnonzero(np.diff(owners[~singular], prepend=-1))
     heavy = Axes(np.ascontiguousarray(axes[~singular].T), leverage[~singular], starts, power)
-    trace_form, squares = moments(heavy, sums.light, pooled, floor, total=sums.total)
+    trace_form, whole = moments(heavy, sums.light, pooled, floor, total=sums.total)
+    squares: Squares = whole
+    if sums.total is not None:
+        gain = overlaps(plain, grouping, crossing, heavy, owners[~singular])
+        squares = Stretched(whole, np.trace(sums.total) / estimate.rank, gain)
     covariance = kind(
         matrix=sums.meat + (0 if pooled is None else pooled.matrix), df=min(count, estimate.df_resid),
-        description=description, notes=tuple(notes), pooled=pooled, trace_form=trace_form,
-        squares=squares if sums.total is None else Stretched(squares, np.trace(sums.total) / estimate.rank),
+        description=description, notes=tuple(notes), pooled=pooled, trace_form=trace_form, squares=squares,
     )  # fmt: skip
     return LeftOut(absorbed.of_terms(passes, covariance), moves)
 

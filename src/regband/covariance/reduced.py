@@ -30,7 +30,7 @@ class BiasReduced(Sandwich):
         else:
             raise RegbandError("A joint test under 'cr2' needs the rows, which a saved model does not hold.")
         stretch = self.squares.stretch if isinstance(self.squares, Stretched) else 1
-        df = count * (count + 1) * stretch / _total_variance(squares, directions)
+        df = count * (count + 1) * stretch**2 / _total_variance(squares, directions)
         left = df - count + 1 if df > count - 1 else np.nan
         return Joint.of(wald(basis.T @ self.matrix @ basis, values) * left / df, count, left)
 

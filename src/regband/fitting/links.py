@@ -279,8 +279,8 @@ class Links:
             inverse, shares = self._dense[1] @ self._dense[1].T, self._shares.toarray()
             product = self._shares @ inverse
             return inverse, product, column_dots(product.T, shares.T)
-        rank = self.rank - np.count_nonzero(self.weights[: self._first])  # which the leverages must sum to
-        inverse = sparse(diags_array(self._jacobi * rank / max(np.count_nonzero(self._jacobi), 1)))
+        rank = self.rank - int(np.count_nonzero(self.weights[: self._first]))  # which the leverages must sum to
+        inverse = sparse(diags_array(self._jacobi * rank / int(np.count_nonzero(self._jacobi) or 1)))
         product = self._shares @ inverse
         return inverse, product, (product * self._shares).sum(axis=1)
 

@@ -58,6 +58,9 @@ class _Tally:
         labels = [label for label, count in self.rows.items() if count]
         if self.ordered:
             return Levels(labels)
+        if len(labels) > limits.COLUMNS and all(map(str.isdecimal, labels)):  # identifiers are often in order already
+            if (np.diff(np.fromiter(map(float, labels), float)) > 0).all():
+                return Levels(labels)
         numbers: list[Any] = list(map(as_number, labels))
         if None in numbers:
             return Levels(sorted(labels, key=lambda label: (label.lower(), label.swapcase())))
@@ -94,7 +97,7 @@ def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch],
             except StopIteration as finished:
                 transforms[call] = finished.value
                 del statistics[call]
-    sizes = {use: np.array([tallies[use].rows[label] for label in labels]) for use, labels in levels.items()}
+    sizes = {use: np.fromiter(map(tallies[use].rows.get, labels), int) for use, labels in levels.items()}
     notes = tuple(note for use, labels in levels.items() for note in _lookalikes(use.name, labels))
     crossed = [Groups.of(effect, levels) for effect in spec.effects if len(effect) > 1]
     occurring = scan(partial(_combinations, spec, crossed, levels)) if crossed else {}

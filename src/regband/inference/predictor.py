@@ -71,10 +71,11 @@ class Predictor:
         design, spec = fitted.design, fitted.design.spec
         columns = design.matrix(batch.values, len(batch))
         valid: Any = np.True_
+        explained = False
         if not np.vdot(columns, columns) <= limits.LARGEST**2:
             valid = (np.abs(columns) <= limits.LARGEST).all(axis=0)
             _explain(design, batch, columns, ~valid, notes)
-            columns[:, ~valid] = 0
+            columns[:, ~valid], explained = 0, True
         offset = design.offset(batch.values)
         if spec.offsets and not (known := np.abs(offset) <= limits.LARGEST).all():
             notes.add(valid & ~known, "The offset is missing, undefined or infinite.")
@@ -82,7 +83,7 @@ class Predictor:
         within, on_line, levels = columns, np.dot(fitted.shifted, columns), None
         leverage: Any = 0.0
         if fitted.effects:
-            levels, valid = self._levels(batch, valid, notes)
+            levels, valid = self._levels(batch, valid, notes, explained)
             within = fitted.effects.removed(columns, levels) * valid
             on_line += fitted.level_effects[levels].sum(axis=0)
         if fitted.aliases:
@@ -136,7 +137,7 @@ class Predictor:
         shares *= reciprocal(shares.sum(axis=0))
         return self.level_errors.added(line, effects.links.variance(totals), lambda values: values @ shares)
 
-    def _levels(self, batch: Batch, valid: Any, notes: Notes) -> tuple[Array, Array]:
+    def _levels(self, batch: Batch, valid: Any, notes: Notes, explained: bool) -> tuple[Array, Array]:
         """Each row's level of each absorbed effect, and which rows are still valid. The others get the level 0."""
         effects, groups = self.estimate.effects, self.estimate.groups
         assert effects is not None
@@ -144,7 +145,7 @@ class Predictor:
         levels = np.maximum(found, 0) + effects.links.starts[:-1, None]
         seen = (found >= 0) & (effects.rows[levels] > 0)
         if not seen.all():
-            if valid is np.True_:  # or else that has been said
+            if not explained:
                 _explain_values(self.estimate.design, batch, notes)
             for each, known in zip(groups, seen):
                 spelt = np.logical_and.reduce([batch.values[use] >= 0 for use in each.uses])

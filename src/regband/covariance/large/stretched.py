@@ -12,19 +12,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regband.arrays import Array, column_dots, gram, pair_products, slices
+from regband.arrays import Array, column_dots, gram, pair_products, paired, slices
 from regband.covariance.gather import Grouping
-from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic
+from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic, two_sided
 from regband.covariance.large.squares import ShortCuts
-from regband.covariance.sandwich import SINGULAR, inflation
+from regband.covariance.sandwich import SINGULAR, Axes, inflation
 from regband.fitting.absorb import Effects, dummies
-from regband.fitting.links import Links, sparse
+from regband.fitting.estimate import Estimate
+from regband.fitting.links import Links, reciprocal, sparse
 from regband.fitting.passes import Lens, Passes
 from regband.fitting.working import Working
 from regband.formula.groups import Groups
 
 SMALL_SHARE = 0.02  # of a level in one cluster. Leaving it out would move a width by at most half as much.
 _DOUBT = 0.05  # the most that a leverage of 1 is taken to be missed by
+_SLIGHT = 2e-3  # clusters of less leverage leave so many df that their overlaps hardly move a width
+_OVERLAPPING, _TABLE_VALUES = 1_000, 2**24  # clusters times terms, and that times levels
 
 
 def _stretch(leverage: Array, power: float, columns: Array) -> Array:
@@ -88,12 +91,40 @@ def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], po
     totals = passes.scan(sums, "Effects", rows) if large else ()
     means = [(found / each.weights[:, None]).T for each, found in zip(large, totals)]
     moves = [(_stretch(each.shares, power, mean) - mean) * (each.shares > 0) for each, mean in zip(large, means)]
-    recast = partial(_clusters, groups, links.weights, list(crossing), list(zip(large, moves)), power)
+    recast = partial(
+        _clusters,
+        groups,
+        links.weights,
+        list(crossing),
+        list(zip(large, moves)),
+        power,
+        _missed(passes.estimate, crossing),
+    )
     return Lens(recast, orthonormal=False, doubt=min(3 * largest_share(links, crossing), _DOUBT))
 
 
+def _missed(estimate: Estimate, crossing: Mapping[int, Any]) -> float:
+    """A factor for the residuals. The shares miss some of the effects' leverage, whose sum is known to be their rank."""
+    assert estimate.effects is not None
+    links, counts = estimate.effects.links, estimate.effects.counts()
+    nested = [effect for effect in range(len(counts)) if effect not in crossing]
+    counted = float(links.among(nested).rank if len(nested) > 1 else sum(counts[effect] for effect in nested))
+    for effect, table in crossing.items():
+        counted += counts[effect]
+        if nested:  # they have taken each cluster's mean
+            squares = sparse((table.data**2, table.indices, table.indptr), shape=table.shape)
+            counted -= (squares @ reciprocal(links.weights[links.spans[effect]])) @ reciprocal(table.sum(axis=1))
+    return float(np.sqrt(1 + max(estimate.effects.rank - counted, 0) / estimate.df_resid))
+
+
 def _clusters(
-    groups: Groups, weights: Array, effects: list[int], large: list[tuple[_Large, Array]], power: float, block: Working
+    groups: Groups,
+    weights: Array,
+    effects: list[int],
+    large: list[tuple[_Large, Array]],
+    power: float,
+    missed: float,
+    block: Working,
 ) -> Array:
     """In a cell with a small share, each row stands for itself."""
     shares = {effect: block.roots**2 / weights.take(block.levels[effect]) for effect in effects}
@@ -106,7 +137,46 @@ def _clusters(
     result = _stretch(np.sum(list(shares.values()), axis=0), power, block.augmented)
     for inside, moves in moved:
         result[:, inside] += moves
+    result[-1] *= missed
     return result
+
+
+def overlaps(
+    passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], axes: Axes, owners: Array
+) -> Quartic | None:
+    """What ‖K‖² gains from the levels that the clusters of most leverage share. `owners` has each axis's cluster.
+
+    Off the diagonal, K[g, f] = −b_g'b_f − t_g't_f, where t has the cluster's sum of u in each level.
+    """
+    assert passes.estimate.effects is not None
+    links, rank, codes = passes.estimate.effects.links, passes.estimate.rank, grouping.groups.codes
+    levels, leverage = links.levels(list(crossing)), np.bincount(owners, axes.leverage, len(grouping.sizes))
+    chosen = np.argsort(-leverage)[: min(_OVERLAPPING // rank, _TABLE_VALUES // (rank * len(levels)))]
+    chosen = chosen[leverage[chosen] > _SLIGHT]
+    if len(chosen) < 2 or rank > WIDEST:
+        return None
+    count, slots, places = len(chosen), np.full(len(leverage), -1), np.zeros(len(links.weights), int)
+    slots[chosen], places[levels] = range(count), range(len(levels))
+
+    def sums(block: Working) -> Array:
+        own = slots[codes(block.rows.values)]
+        rows = np.flatnonzero(own >= 0)
+        cells = places[block.levels[list(crossing)][:, rows]] * count + own[rows]
+        result: Array = dummies(cells, block.roots[rows], count * len(levels)) @ block.q[:, rows].T
+        return result
+
+    t = passes.scan(sums, "Effects", max(passes.estimate.design.block_rows, count * len(levels) // 4))
+    inverse = reciprocal(links.weights[levels])[:, None]
+    shares = np.hstack([table[chosen].toarray() for table in crossing.values()]).T * inverse
+    t *= (inflation(shares, 1) * np.sqrt(inverse)).reshape(-1, 1)
+    b, undo = np.zeros((2, count, rank, rank))
+    for slot, cluster in enumerate(chosen):
+        vectors, inflated, h = (each[..., owners == cluster] for each in (axes.vectors, axes.inflation, axes.leverage))
+        b[slot], undo[slot] = vectors * inflated @ vectors.T, np.eye(rank) + vectors * ((inflated - 1) / h) @ vectors.T
+    g, f = np.triu_indices(count, 1)
+    shared = gram(t.reshape(len(levels), -1).T).reshape(count, rank, count, rank)[g, :, f]
+    plain, full = paired(b[g] @ b[f]), paired(b[g] @ b[f] + undo[g] @ shared @ undo[f])
+    return Quartic.of(2 * two_sided(gram(full.T) - gram(plain.T)))
 
 
 @dataclass(frozen=True)
@@ -145,7 +215,9 @@ class Neighbours:
         result: Array = together - product(squared_u * np.sqrt(column_dots(self.v, self.v)))
         return result
 
-    def each(self, directions: Array) -> Array:
+    def __call__(self, directions: Array, length: Array, rows: int) -> Array:
+        if rows > 8 * len(directions) ** 2 and len(directions) <= WIDEST:
+            return self.quartic(directions, length, rows)
         pieces = slices(directions.shape[1], WORK // self.u.shape[1]) or [slice(0)]
         return np.concatenate([self._sum(np.dot(directions[:, some].T, self.u) ** 2, _squares) for some in pieces])
 
@@ -168,36 +240,26 @@ def _squares(rows: Array) -> Array:
 
 @dataclass(frozen=True)
 class Stretched:
-    """‖K‖² of stretched blocks lacks what the effects put off the diagonal of K.
-
-    For rows, the pairs that share the first effect make up for it. For clusters, the bound that dummies attain does.
-    """
+    """‖K‖² of stretched blocks, and what the effects add to it off the diagonal of K."""
 
     whole: ShortCuts
     stretch: float  # the mean of 1/(1 − P)
-    neighbours: Neighbours | None = None
+    gain: Neighbours | Quartic | None
 
     def padded(self, directions: Array) -> Array:
         return directions
 
     def __call__(self, directions: Array, length: Array, rows: int) -> Array:
-        squares, size = self.whole(directions, length, rows), len(directions)
-        if self.neighbours is None:
-            return squares * self.stretch
-        if rows > 8 * size**2 and size <= WIDEST:
-            result: Array = squares + self.neighbours.quartic(directions, length, rows)
-            return result
-        result = squares + self.neighbours.each(directions)
-        return result
+        return self.whole(directions, length, rows) + (self.gain(directions, length, rows) if self.gain else 0)
 
     def summed(self, basis: Array) -> float:
-        summed = self.whole.summed(basis)
-        return summed * self.stretch if self.neighbours is None else summed + self.neighbours.summed(basis)
+        return self.whole.summed(basis) + (self.gain.summed(basis) if self.gain else 0)
 
     def without_rows(self) -> Quartic | Bound:
         saved = self.whole.without_rows()
         if isinstance(saved, Bound):
             return Bound(saved.form * self.stretch)
-        if self.neighbours is None:
-            return replace(saved, unit=saved.unit * self.stretch)
-        return replace(saved, upper=saved.upper + self.neighbours.quartic.upper / saved.unit).without_rows()
+        if self.gain is None:
+            return saved
+        gain = self.gain.quartic if isinstance(self.gain, Neighbours) else self.gain
+        return replace(saved, upper=saved.upper + gain.upper / saved.unit).without_rows()

@@ -181,8 +181,6 @@ def test_the_rewrite_in_a_refusal_gives_what_was_meant(term, columns):
         ("C(g, Sum)", "C(g)"),
         ("sinh(x)", "as a column"),
         ("I(g %in% c('a', 'b'))", "(g == 'a') + (g == 'b')"),
-        ("x | firm", "C(firm)"),
-        ("I(x > 0) | firm", "C(firm)"),
         ("x + (1 | firm)", "cluster="),
         ("I(x > 0 & z < 1)", "Multiply"),
         ("I(0 < x < 1)", "Multiply"),

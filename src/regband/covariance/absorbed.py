@@ -48,16 +48,19 @@ def for_clusters(passes: Passes, grouping: Grouping, crossing: dict[int, Any], p
     links = estimate.effects.links
     count, largest = len(links.levels(list(crossing))), stretched.largest_share(links, crossing)
     work, table = estimate.nobs * count**2, len(links.weights) * count
+    cheap = largest > stretched.NO_SHARE and work <= CHEAP_WORK
     matters = largest > stretched.SMALL_SHARE and (work <= MOST_WORK or count <= _FEW_LEVELS)
-    if count <= MOST_LEVELS and table <= 2**25 and (work <= CHEAP_WORK or matters):
+    if count <= MOST_LEVELS and table <= 2**25 and (cheap or matters):
         return replace(passes, lens=as_columns(estimate, list(crossing)))
-    return replace(passes, lens=stretched.clusters(passes, grouping, crossing, power))
+    return replace(passes, lens=stretched.clusters(passes, grouping, crossing, largest, power))
 
 
 def mean_stretch(passes: Passes, grouping: Grouping) -> float:
     """By how much the effects that cross the clusters shrink the variance of their scores."""
-    crossing = shared_levels(passes, grouping)
-    seen = replace(passes, lens=stretched.clusters(passes, grouping, crossing, 1) if crossing else None)
+    if passes.estimate.effects is None or not (crossing := shared_levels(passes, grouping)):
+        return 1.0
+    largest = stretched.largest_share(passes.estimate.effects.links, crossing)
+    seen = replace(passes, lens=stretched.clusters(passes, grouping, crossing, largest, 1))
     return float(seen.scan(lambda block: np.vdot(block.q, block.q), "Effects") / passes.estimate.rank)
 
 

@@ -1,7 +1,7 @@
 """The pass over clusters: for the jackknife and CR2."""
 
-from itertools import islice
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,15 +9,13 @@ from regband.arrays import Array, gram
 from regband.covariance import absorbed
 from regband.covariance.adjusted import Squares
 from regband.covariance.base import Covariance, Pooled
-from regband.covariance.gather import Blocks, Grouping, cluster_blocks
+from regband.covariance.gather import Blocks, Grouping, over_clusters
 from regband.covariance.large.light import Light, light_below, light_moves, moments
 from regband.covariance.large.stretched import Stretched, overlaps
 from regband.covariance.reduced import BiasReduced
 from regband.covariance.sandwich import SINGULAR, Axes, Sandwich, cluster_moves
-from regband.engine.merge import merge
-from regband.engine.threads import merged_in_threads
 from regband.errors import listing, quote
-from regband.fitting.passes import Passes
+from regband.fitting.passes import Lens, Passes
 
 _KEPT_MOVES = 2**22
 
@@ -47,15 +45,15 @@ def cr2(passes: Passes, grouping: Grouping) -> Covariance:
     return _estimate(passes, grouping, BiasReduced, 0.5, description).covariance
 
 
-def _summarise(blocks: Blocks, passes: Passes, power: float, floor: float, keep_moves: bool) -> _Sums:
+def _summarise(lens: Lens | None, rank: int, power: float, floor: float, keep_moves: bool, blocks: Blocks) -> _Sums:
     leverage, squares, weight = blocks.leverage, blocks.squares, blocks.sums[:, 1, -1]
     largest = np.sqrt(squares)  # no axis has more leverage
     heavy, kept = largest >= floor, []
     moves = blocks.scores.copy() if heavy.all() else light_moves(blocks, ~heavy, largest[~heavy].max(), power)
     if heavy.any():
         axes, leverages = blocks[heavy].axes()
-        if passes.lens is not None and passes.lens.doubt:
-            whole = leverages > 1 - passes.lens.doubt
+        if lens is not None and lens.doubt:
+            whole = leverages > 1 - lens.doubt
             axes[whole], leverages[whole] = axes[whole] / np.linalg.norm(axes[whole], axis=1, keepdims=True), 1
         moves[heavy] = cluster_moves(axes, leverages, moves[heavy], power)
         real = leverages > 1e-14
@@ -65,8 +63,8 @@ def _summarise(blocks: Blocks, passes: Passes, power: float, floor: float, keep_
     between = np.array([((blocks.sums[:, 1, -2] / weight) ** 2).sum(), (1 - mean_leverage).sum()])
     light = Light(int((~heavy).sum()), leverage[~heavy].sum(), squares[~heavy].sum())
     own, total = (
-        [(blocks.members, moves[:, : passes.estimate.rank])] * keep_moves,
-        None if passes.orthonormal else blocks.total,
+        [(blocks.members, moves[:, :rank])] * keep_moves,
+        None if lens is None or lens.orthonormal else blocks.total,
     )
     return _Sums(gram(moves.T), gram(blocks.scores.T), light, kept, own, between, total)
 
@@ -76,10 +74,7 @@ def _estimate(plain: Passes, grouping: Grouping, kind: type[Sandwich], power: fl
     passes = absorbed.for_clusters(plain, grouping, crossing, power)
     floor = light_below(count, min(estimate.nobs, count * passes.rank), passes.rank)
     keep_moves = count * estimate.rank <= _KEPT_MOVES
-    batches = cluster_blocks(passes, grouping)
-    sums: Any = None
-    while some := list(islice(batches, 16)):
-        sums = merge(sums, merged_in_threads(lambda blocks: _summarise(blocks, passes, power, floor, keep_moves), some))
+    sums = over_clusters(passes, grouping, partial(_summarise, passes.lens, estimate.rank, power, floor, keep_moves))
     nothing = np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros((0, passes.rank))
     owners, weights, leverage, axes = map(np.concatenate, zip(nothing, *sums.axes))
     singular, pooled, notes, moves = leverage >= SINGULAR, None, [], None

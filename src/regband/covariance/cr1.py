@@ -9,7 +9,7 @@ import numpy as np
 from regband.arrays import Array, gram
 from regband.covariance.absorbed import shared_levels
 from regband.covariance.base import Covariance
-from regband.covariance.gather import Grouping, cluster_blocks
+from regband.covariance.gather import Grouping, over_clusters
 from regband.covariance.twoway import semidefinite
 from regband.errors import RegbandError
 from regband.fitting.passes import Passes
@@ -26,8 +26,8 @@ class _Counts(NamedTuple):
 def cr1(passes: Passes, groupings: Sequence[Grouping]) -> Covariance:
     """For one grouping, or for two followed by their intersection."""
     estimate, ways = passes.estimate, groupings[:2]
-    meats = [sum(gram(blocks.scores.T) for blocks in cluster_blocks(passes, each)) for each in groupings]
-    meat = np.asarray(meats[0])
+    meats = [over_clusters(passes, each, lambda blocks: gram(blocks.scores.T)) for each in groupings]
+    meat = meats[0]
     if len(ways) == 2:
         meat = meat + meats[1] - meats[2]
         if np.linalg.eigvalsh(meat)[0] < 0:  # fixest repairs it in the units of the coefficients

@@ -3,13 +3,17 @@
 A cluster with few rows is kept as those rows, and any other as their cross-products, whichever is smaller.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regband.arrays import Array, gram, slices
+from regband.engine.merge import merge
+from regband.engine.threads import merged_in_threads
 from regband.errors import quote
 from regband.fitting.passes import Passes
 from regband.fitting.working import Working
@@ -17,6 +21,7 @@ from regband.formula.groups import Groups
 
 STREAM_VALUES = 2**22  # gathered in one pass over a stream; more clusters take more passes
 RESIDENT_VALUES = 2**25
+MANY_CLUSTERS = 2_000  # past this, those that lie within one block of rows are summarised there
 _BATCH_VALUES = 2**18
 
 
@@ -129,30 +134,71 @@ def cross_products(table: Array, codes: Array, count: int) -> Array:
     return products
 
 
-def _gather(groups: Groups, slots: Array, large: int, block: Working) -> tuple[Array, list[tuple[Array, Array]]]:
+def _whole(table: Array, codes: Array, sizes: Array) -> list[Blocks]:
+    """The clusters that have all their rows in this block, as most do where the rows are sorted by cluster."""
+    least = codes.min()
+    if codes.max() - least >= len(codes):
+        return []
+    codes = codes - least
+    counts = np.bincount(codes)
+    whole = (counts == sizes[least : least + len(counts)])[codes]
+    large = counts[codes] > table.shape[1] - 2
+    return [
+        Blocks(members + least, rows.mT @ rows if crossed else rows, crossed)
+        for crossed, some in ((True, whole & large), (False, whole & ~large))
+        if some.any()
+        for members, rows in _segments(table, np.where(some, codes, len(counts)), len(counts), exact=not crossed)
+    ]
+
+
+class _Gathered(NamedTuple):
+    products: Array  # of the large clusters
+    rows: list[tuple[Array, Array]]  # of the small ones, with their slots
+    done: list[Array]  # the clusters that one block held whole
+    summary: Any  # of those
+
+
+def _gather(
+    groups: Groups, slots: Array, large: int, sizes: Array | None, summarise: Callable[[Blocks], Any], block: Working
+) -> _Gathered:
     """`slots` numbers this pass's large clusters first, then its small ones, and gives -1 to the others."""
-    codes, table = slots[groups.codes(block.rows.values)], stack(block)
-    small = np.flatnonzero(codes >= large)
-    products = (
-        cross_products(table, np.where((codes < 0) | (codes > large), large, codes), large) if large else np.zeros(0)
-    )
-    return products, [(codes[small] - large, table[small])]
+    clusters, table = groups.codes(block.rows.values), stack(block)
+    codes, whole = slots[clusters], [] if sizes is None else _whole(table, clusters, sizes)
+    done = [blocks.members for blocks in whole]
+    if done:
+        codes[np.isin(clusters, np.concatenate(done), kind="table")] = -1
+    small, products = np.flatnonzero(codes >= large), np.zeros(())
+    if len(small) < np.count_nonzero(codes >= 0):
+        products = cross_products(table, np.where((codes < 0) | (codes > large), large, codes), large)
+    return _Gathered(products, [(codes[small] - large, table[small])], done, reduce(merge, map(summarise, whole), None))
 
 
-def cluster_blocks(passes: Passes, grouping: Grouping) -> Iterator[Blocks]:
+def _batches(found: _Gathered, large: Array, small: Array, waiting: Array) -> Iterator[Blocks]:
+    kept = np.flatnonzero(waiting[large])
+    for some in slices(len(kept), min(_BATCH_VALUES // found.rows[0][1].shape[1] ** 2, 512)):
+        yield Blocks(large[kept[some]], found.products[kept[some]], crossed=True)
+    codes, table = map(np.concatenate, zip(*found.rows))
+    found.rows.clear()
+    for members, values in _segments(table, codes, len(small), exact=True) if len(codes) else ():
+        yield Blocks(small[members], values, crossed=False)
+
+
+def over_clusters(passes: Passes, grouping: Grouping, summarise: Callable[[Blocks], Any]) -> Any:
+    """Merge the summaries of all clusters. `summarise` may travel to a worker."""
     sizes, width = grouping.sizes, passes.rank + 2
     budget = RESIDENT_VALUES if passes.source.resident else STREAM_VALUES
-    turns = np.cumsum(np.minimum(sizes, width) * width) // budget
-    for members in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(turns)) + 1):
+    waiting, total, early = sizes > 0, None, sizes if len(sizes) > MANY_CLUSTERS else None
+    while len(members := np.flatnonzero(waiting)):
+        members = members[: np.searchsorted(np.cumsum(np.minimum(sizes[members], width) * width), budget) + 1]
         large, small = members[sizes[members] > width - 2], members[sizes[members] <= width - 2]
         slots = np.full(len(sizes), -1, np.int32)
         slots[np.r_[large, small]] = np.arange(len(members))
         rows = max(passes.estimate.design.block_rows, min(64 * len(large), 2**22 // width))
-        products, pieces = passes.scan(partial(_gather, grouping.groups, slots, len(large)), "Clusters", rows)
-        for some in slices(len(large), min(_BATCH_VALUES // width**2, 512)):
-            yield Blocks(large[some], products[some], crossed=True)
-        if len(small):
-            codes, table = map(np.concatenate, zip(*pieces))
-            del pieces
-            for found, values in _segments(table, codes, len(small), exact=True):
-                yield Blocks(small[found], values, crossed=False)
+        found = passes.scan(partial(_gather, grouping.groups, slots, len(large), early, summarise), "Clusters", rows)
+        for done in found.done:
+            waiting[done] = False
+        total, early, batches = merge(total, found.summary), None, _batches(found, large, small, waiting)
+        while some := list(islice(batches, 16)):
+            total = merge(total, merged_in_threads(summarise, some))
+        waiting[members] = False
+    return total

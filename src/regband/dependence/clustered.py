@@ -10,7 +10,7 @@ from regband.arrays import Array, column_dots
 from regband.covariance import absorbed, clusters
 from regband.covariance.bootstrap.method import ADVICE, Plan
 from regband.covariance.bootstrap.units import GroupUnits
-from regband.covariance.gather import Grouping, cluster_blocks
+from regband.covariance.gather import Grouping, over_clusters
 from regband.covariance.levels import Related
 from regband.covariance.sandwich import SINGULAR, Sandwich
 from regband.dependence.base import Dependence, Folds
@@ -99,11 +99,10 @@ class Clustered(Dependence):
 
     def resampling(self) -> Plan:
         limits.require_memory(4 * self.grouping.number * self.passes.estimate.rank**2, "This bootstrap", ADVICE)
-        parts = [(each.members, each.products, each.scores) for each in cluster_blocks(self.passes, self.grouping)]
+        parts = over_clusters(self.passes, self.grouping, lambda each: [(each.members, each.products, each.scores)])
         members, products, scores = map(np.concatenate, zip(*parts))
         order = np.argsort(members)
-        if self.passes.estimate.effects:  # those that cross the clusters have shrunk the residuals
-            scores = scores * np.sqrt(absorbed.mean_stretch(self.passes, self.grouping))
+        scores *= np.sqrt(absorbed.mean_stretch(self.passes, self.grouping))
         return Plan(GroupUnits.of(products[order], scores[order]), self.grouping.words, None)
 
     def folds(self) -> Folds:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from regband.arrays import Array, Whole, column_dots, slices
+from regband.engine.threads import merged_in_threads
 from regband.errors import RegbandError
 
 DENSE_LEVELS = 1_000  # up to this many in the rest, S is inverted
@@ -146,7 +147,9 @@ class Links:
         """The rest by the rest."""
         from scipy.sparse import diags_array
 
-        above = self._above[self._first :]
+        start = self.pointers[self._first]
+        parts = self.shared[start:], self.columns[start:], self.pointers[self._first :] - start
+        above = sparse(parts, shape=(self._rest, self._rest))
         return sparse(above + above.T + diags_array(self.weights[self._first :]))
 
     @cached_property
@@ -223,20 +226,37 @@ class Links:
             solution += root @ (root.T @ (right - complement @ solution))
             return solution
         solution = np.zeros_like(right)
-
-        def diagonal(residual: Array) -> Array:
-            result: Array = residual * self._jacobi[:, None]
-            return result
-
-        # The slower the descent, the larger the error that hides behind a small residual.
-        if self._descend(solution, right, diagonal, lengths * PRECISION / 100, _QUICK_ITERATIONS, impatient=True):
+        if self._quickly(solution, right, lengths):
             return solution
-        if self._descend(solution, right, self._factorised or diagonal, lengths * PRECISION / 10_000, ITERATIONS):
+        # The slower the descent, the larger the error that hides behind a small residual.
+        if self._descend(
+            solution, right, self._factorised or self._by_diagonal, lengths * PRECISION / 10_000, ITERATIONS
+        ):
             return solution
         raise RegbandError(
             f"The absorbed effects did not converge in {ITERATIONS:,} iterations: too few rows link their levels, or "
             "the weights differ too much. Absorb fewer effects, or one for each pair, as in | firm:year."
         )
+
+    def _by_diagonal(self, residual: Array) -> Array:
+        result: Array = residual * self._jacobi[:, None]
+        return result
+
+    def _quickly(self, solution: Array, residual: Array, lengths: Array) -> bool:
+        allowed = lengths * PRECISION / 100
+        return self._descend(solution, residual, self._by_diagonal, allowed, _QUICK_ITERATIONS, impatient=True)
+
+    @cached_property
+    def _pieces(self) -> list[tuple[Any, Any]]:
+        """The first effect's levels in runs that stay in cache."""
+        count = max(len(self.shared) // max(2**17, 8 * self._rest), 1)
+        return [(self._across[some].T, self._shares[some]) for some in slices(self._first, -(-self._first // count))]
+
+    def _times(self, vectors: Array) -> Array:
+        """S times the vectors, without S, which can have far more entries than its parts."""
+        taken = merged_in_threads(lambda piece: piece[0] @ (piece[1] @ vectors), self._pieces)
+        result: Array = self._within @ vectors - taken
+        return result
 
     def _descend(
         self,
@@ -260,7 +280,7 @@ class Links:
             step = precondition(residual)
             product = column_dots(step, residual) * (excess > 1)
             direction = step + direction * (product * reciprocal(previous))
-            moved = self._within @ direction - self._across.T @ (self._shares @ direction)
+            moved = self._times(direction)
             distance, previous = product * reciprocal(column_dots(direction, moved)), product
             solution += distance * direction
             residual -= distance * moved
@@ -326,8 +346,7 @@ class Links:
     def _well_linked(self) -> bool:
         _, sums, lengths = self._probe
         right = sums[self._first :] - self._shares.T @ sums[: self._first]
-        allowed, jacobi = lengths * PRECISION / 100, self._jacobi[:, None]
-        return self._descend(0 * right, right, lambda residual: residual * jacobi, allowed, _QUICK_ITERATIONS, True)
+        return self._quickly(np.zeros_like(right), right, lengths)
 
     @cached_property
     def _unseen(self) -> Array:

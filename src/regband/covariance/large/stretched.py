@@ -8,6 +8,7 @@ For a row, P is one number. For a cluster, each level is taken to add the cluste
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from regband.fitting.working import Working
 from regband.formula.groups import Groups
 
 SMALL_SHARE = 0.02  # of a level in one cluster. Leaving it out would move a width by at most half as much.
+NO_SHARE = 1e-3  # below this it is left out
 _DOUBT = 0.05  # the most that a leverage of 1 is taken to be missed by
 _SLIGHT = 2e-3  # clusters of less leverage leave so many df that their overlaps hardly move a width
 _OVERLAPPING, _TABLE_VALUES = 1_000, 2**24  # clusters times terms, and that times levels
@@ -73,15 +75,18 @@ class _Large(NamedTuple):
         return result
 
 
-def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], power: float) -> Lens:
+def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], largest: float, power: float) -> Lens:
     assert passes.estimate.effects is not None
     links, groups, large = passes.estimate.effects.links, grouping.groups, []
+    doubt = min(3 * len(crossing) * largest, _DOUBT)
+    if largest < NO_SHARE:
+        return Lens(attrgetter("augmented"), doubt=doubt)
     for effect, table in crossing.items():
         shares = _shares(links, effect, table)
         if len(kept := np.flatnonzero(shares > SMALL_SHARE)):
             places = np.searchsorted(table.indptr, kept, "right") - 1, table.indices[kept] + links.starts[effect]
             numbers = sparse((np.arange(1, len(kept) + 1), places), shape=(table.shape[0], len(links.weights)))
-            large.append(_Large(effect, numbers, np.r_[1, table.data[kept]], np.r_[0, shares[kept]]))
+            large.append(_Large(effect, numbers, np.r_[0, table.data[kept]], np.r_[0, shares[kept]]))
 
     def sums(block: Working) -> tuple[Array, ...]:
         spreads = (dummies(each.cells(groups, block)[None], block.roots, len(each.shares)) for each in large)
@@ -89,8 +94,8 @@ def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], po
 
     rows = max(passes.estimate.design.block_rows, min(sum(len(each.shares) for each in large), 2**19))
     totals = passes.scan(sums, "Effects", rows) if large else ()
-    means = [(found / each.weights[:, None]).T for each, found in zip(large, totals)]
-    moves = [(_stretch(each.shares, power, mean) - mean) * (each.shares > 0) for each, mean in zip(large, means)]
+    means = [(found * reciprocal(each.weights)[:, None]).T for each, found in zip(large, totals)]
+    moves = [(_stretch(each.shares, power, mean) - mean).T.copy() for each, mean in zip(large, means)]
     recast = partial(
         _clusters,
         groups,
@@ -100,7 +105,7 @@ def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], po
         power,
         _missed(passes.estimate, crossing),
     )
-    return Lens(recast, orthonormal=False, doubt=min(3 * largest_share(links, crossing), _DOUBT))
+    return Lens(recast, orthonormal=False, doubt=doubt)
 
 
 def _missed(estimate: Estimate, crossing: Mapping[int, Any]) -> float:
@@ -131,12 +136,11 @@ def _clusters(
     moved = []
     for each, moves in large:
         cells = each.cells(groups, block)
-        inside = np.flatnonzero(cells)
-        shares[each.effect][inside] = 0
-        moved.append((inside, moves[:, cells[inside]] * block.roots[inside]))
+        shares[each.effect] *= cells == 0
+        moved.append(moves.take(cells, axis=0).T)
     result = _stretch(np.sum(list(shares.values()), axis=0), power, block.augmented)
-    for inside, moves in moved:
-        result[:, inside] += moves
+    for moves in moved:
+        result += moves if block.root_weights is None else moves * block.root_weights
     result[-1] *= missed
     return result
 

@@ -24,7 +24,7 @@ from regband.fitting.working import Working
 
 CHEAP_WORK = 1e8  # rows times the square of the levels that are put back
 MOST_WORK = 1e10  # where a cluster holds a large share of some level
-MOST_LEVELS = 500
+MOST_LEVELS = 1_000
 _FEW_LEVELS = 64  # which cost no more than a wide formula, on any number of rows
 
 Some = TypeVar("Some", bound=Covariance)

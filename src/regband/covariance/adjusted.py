@@ -7,7 +7,7 @@ A variance estimate is a quadratic form in the errors. Under a working model for
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from scipy.special import fdtri
@@ -63,5 +63,5 @@ class Adjusted(Covariance, ABC):
         result: Array = critical / np.sqrt(line.student.bias)
         return result
 
-    def without_rows(self) -> "Adjusted":
+    def without_rows(self) -> Self:
         return replace(self, squares=self.squares.without_rows())

@@ -59,7 +59,7 @@ def level_errors(passes: Passes, related: Sequence[Related]) -> LevelErrors:
         for weights, sums in ((kind[0][effect], kind[1][effect]) for kind in tables):
             inverse = reciprocal(links.weights[span])
             spread = 1 - (weights**2).sum(axis=0) * inverse**2
-            spread *= spread > 1e-9
+            spread *= (spread > 1e-9) & (inverse > 0)
             if spread.any():  # a level within one cluster has that cluster's error as a part of its effect
                 variance = (sums**2).sum(axis=0) * inverse * reciprocal(spread) * lost
                 options.append(_shrunk(variance, spread / (1 - spread)))

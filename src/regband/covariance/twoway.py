@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from regband.arrays import Array
-from regband.covariance.adjusted import Adjusted
 from regband.covariance.base import NO_TEST, Covariance, Joint, Sampling, Student
+from regband.covariance.sandwich import Sandwich
 
 _MATCHED = 0.975
 
@@ -51,10 +51,10 @@ def widest(first: Student, second: Student, both: Student, most_df: float) -> St
 class TwoWay(Covariance):
     """Its own matrix is the usual sum, which serves `vcov`. The intervals come from the three parts."""
 
-    parts: tuple[Adjusted, Adjusted, Adjusted]  # by each column, and by their intersection
+    parts: tuple[Sandwich, Sandwich, Sandwich]  # by each column, and by their intersection
 
     @classmethod
-    def of(cls, first: Adjusted, second: Adjusted, both: Adjusted, words: str) -> "TwoWay":
+    def of(cls, first: Sandwich, second: Sandwich, both: Sandwich, words: str) -> "TwoWay":
         return cls(
             matrix=semidefinite(first.matrix + second.matrix - both.matrix),
             df=max(first.df, second.df),

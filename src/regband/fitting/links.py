@@ -22,6 +22,7 @@ ITERATIONS = 10_000
 _QUICK_ITERATIONS = 40
 _FACTOR_WORK = 2e10  # multiplications for a sparse factorisation
 _TABLE_VALUES = 2**24
+_RIDGE = 1e-9  # makes S regular for the factorisation, which only guides the descent
 _ZERO = 1e-10  # an eigenvalue of S, scaled by the levels' weights
 
 
@@ -179,7 +180,7 @@ class Links:
         if (np.diff(self._across.indptr).astype(float) ** 2).sum() > _FACTOR_WORK / 100:
             return None
         weights = self.weights[self._first :]
-        ridge = diags_array(np.where(self._jacobi > 0, _ZERO * weights, weights + 1))
+        ridge = diags_array(np.where(self._jacobi > 0, _RIDGE * weights, weights + 1))
         matrix = sparse(self._within - self._across.T @ self._shares + ridge)
         order = reverse_cuthill_mckee(matrix, symmetric_mode=True)
         matrix = matrix[order][:, order]
@@ -228,10 +229,9 @@ class Links:
         solution = np.zeros_like(right)
         if self._quickly(solution, right, lengths):
             return solution
-        # The slower the descent, the larger the error that hides behind a small residual.
-        if self._descend(
-            solution, right, self._factorised or self._by_diagonal, lengths * PRECISION / 10_000, ITERATIONS
-        ):
+        # After a slow descent, a larger error can hide behind a small residual.
+        allowed = lengths * PRECISION / (100 if self._factorised else 10_000)
+        if self._descend(solution, right, self._factorised or self._by_diagonal, allowed, ITERATIONS):
             return solution
         raise RegbandError(
             f"The absorbed effects did not converge in {ITERATIONS:,} iterations: too few rows link their levels, or "
@@ -352,7 +352,7 @@ class Links:
     def _unseen(self) -> Array:
         """Changes to the effects that no row of the fit would show."""
         effects, sums, lengths = self._probe
-        result: Array = effects - self.solve(sums, lengths / 100)
+        result: Array = effects - self.solve(sums, lengths)
         return result
 
     def estimable(self, levels: Array) -> Array:

@@ -282,6 +282,11 @@ def test_a_saved_model(tmp_path, options):
     assert str(model) == str(fit)
 
 
+def test_a_backtest_of_many_small_levels_takes_them_whole():
+    scores = rb.fit("y ~ z | unit + t", panel(20_000, 10, treated=0), cluster="unit").backtest(errors="normal")
+    assert scores["coverage"][0] == pytest.approx(0.95, abs=0.015) and scores["width"][0] < 4.4
+
+
 def test_reweighted_blocks_and_their_fitted_values():
     regression = rb.fit("y ~ x + z | unit + t", data := panel(), weights="w")._regression
     passes, first = regression.dependence.passes, regression.estimate

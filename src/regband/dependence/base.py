@@ -16,6 +16,8 @@ from regband.data.batch import Use, Values
 from regband.errors import RegbandError
 from regband.fitting.passes import Passes
 from regband.fitting.series import Series
+from regband.fitting.subsample import SAMPLE_ROWS, join, lottery, take
+from regband.fitting.working import Working
 from regband.formula.specification import Specification
 from regband.predictive import NORMAL, ErrorKind
 from regband.predictive.base import ErrorModel
@@ -102,9 +104,21 @@ class Dependence(ABC):
     def _learn(self, kind: ErrorKind, training: Training | None = None) -> ErrorModel:
         return (NORMAL if self.passes.estimate.exact else kind).learn(training or self)
 
+    @cached_property
+    def _refitted(self) -> Working:
+        """A sample to fit again, in an order that looks random. Small levels of an effect are taken whole."""
+        estimate = self.passes.estimate
+        if estimate.effects is None or estimate.nobs <= SAMPLE_ROWS:
+            return self.passes.sample
+        sizes = estimate.effects.rows[estimate.effects.links.spans[0]]
+        if sizes.max() > SAMPLE_ROWS / 20:
+            return self.passes.sample
+        chosen = np.random.default_rng(0).random(len(sizes)) < SAMPLE_ROWS / estimate.nobs
+        pieces = self.passes.scan(lambda block: [take(block.rows.values, chosen[block.levels[0]])], "Sampling")
+        rows = self.passes.working(join(pieces))
+        return self.passes.working(take(rows.rows.values, np.argsort(lottery(rows, np.sqrt(estimate.variance)))))
+
     def _dealt(self, units: Array) -> Folds:
-        """Folds of the sample, whose order looks random. Rows with the same number stay together."""
+        """Folds of that sample. Rows with the same number stay together."""
         held = [units % FOLDS == fold for fold in range(FOLDS)]
-        return self.passes.sample.rows.values, [
-            (np.flatnonzero(~out), np.flatnonzero(out)) for out in held if out.any()
-        ]
+        return self._refitted.rows.values, [(np.flatnonzero(~out), np.flatnonzero(out)) for out in held if out.any()]

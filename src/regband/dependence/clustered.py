@@ -108,8 +108,9 @@ class Clustered(Dependence):
     def folds(self) -> Folds:
         estimate = self.passes.estimate
         if estimate.effects and len(absorbed.shared_levels(self.passes, self.grouping)) < len(estimate.groups):
-            return self._dealt(np.arange(len(self.passes.sample)))  # a new cluster would have no effect to predict with
-        _, first, groups = np.unique(self._sampled, return_index=True, return_inverse=True)
+            return self._dealt(np.arange(len(self._refitted)))  # a new cluster would have no effect to predict with
+        codes = self.grouping.groups.codes(self._refitted.rows.values)
+        _, first, groups = np.unique(codes, return_index=True, return_inverse=True)
         return self._dealt(np.argsort(np.argsort(first))[groups])
 
     @property

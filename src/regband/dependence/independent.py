@@ -40,7 +40,7 @@ class Independent(Dependence):
         return Plan(units, self.units, Residual(units))
 
     def folds(self) -> Folds:
-        return self._dealt(np.arange(len(self.passes.sample)))
+        return self._dealt(np.arange(len(self._refitted)))
 
     def new_errors(self, kind: ErrorKind) -> NewErrors:
         return NewErrors(kind.name, self._learn(kind))

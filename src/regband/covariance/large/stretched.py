@@ -66,13 +66,15 @@ class _Large(NamedTuple):
     """The cells, of one cluster and one level, that hold more than a small share of the level."""
 
     effect: int
-    numbers: Any  # a sparse table of clusters by all levels, which counts the cells from 1
+    span: int  # a cell's key is its cluster times this, plus its level
+    keys: Array  # sorted. The cell 0 stands for all the small ones.
     weights: Array
     shares: Array
 
     def cells(self, groups: Groups, block: Working) -> Array:
-        result: Array = self.numbers[groups.codes(block.rows.values), block.levels[self.effect]]
-        return result
+        keys = groups.codes(block.rows.values) * self.span + block.levels[self.effect]
+        places = np.searchsorted(self.keys, keys)
+        return np.where(self.keys.take(places, mode="clip") == keys, places, 0)
 
 
 def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], largest: float, power: float) -> Lens:
@@ -84,9 +86,10 @@ def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], la
     for effect, table in crossing.items():
         shares = _shares(links, effect, table)
         if len(kept := np.flatnonzero(shares > SMALL_SHARE)):
-            places = np.searchsorted(table.indptr, kept, "right") - 1, table.indices[kept] + links.starts[effect]
-            numbers = sparse((np.arange(1, len(kept) + 1), places), shape=(table.shape[0], len(links.weights)))
-            large.append(_Large(effect, numbers, np.r_[0, table.data[kept]], np.r_[0, shares[kept]]))
+            span, owners = len(links.weights), np.searchsorted(table.indptr, kept, "right") - 1
+            keys = owners * span + table.indices[kept] + links.starts[effect]
+            kept, keys = kept[np.argsort(keys)], np.sort(keys)
+            large.append(_Large(effect, span, np.r_[-1, keys], np.r_[0, table.data[kept]], np.r_[0, shares[kept]]))
 
     def sums(block: Working) -> tuple[Array, ...]:
         spreads = (dummies(each.cells(groups, block)[None], block.roots, len(each.shares)) for each in large)

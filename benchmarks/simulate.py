@@ -1,4 +1,4 @@
-"""Simulated coverage: simulate.py [methods] [predictions] [questions] [checks] [--write]
+"""Simulated coverage: simulate.py [methods] [predictions] [questions] [--write]
 
 Each design runs in a process of its own, from its own seed.
 """
@@ -286,50 +286,5 @@ def questions():
     at_each_level("other questions", designs)
 
 
-def alarm(rng, rows, violation, method):
-    """Whether any verdict is 'unreliable' on clean data; otherwise, whether the planted violation is reported."""
-    x, z, noise = rng.normal(size=(3, rows))
-    changes = {
-        "linearity": lambda: noise + 0.4 * x**2,
-        "constant variance": lambda: noise * np.exp(x / 2),
-        "normality": lambda: rng.exponential(size=rows),
-        "independence": lambda: autoregressive(rng, rows, 0.5),
-        "outliers and influence": lambda: np.r_[8, noise[1:]],
-    }
-    if violation == "outliers and influence":
-        x[0] = 4
-    check = rb.fit(
-        "y ~ x + z", {"x": x, "z": z, "y": 2 * x + z + changes.get(violation, lambda: noise)()}, method=method
-    ).check()
-    if violation is None:
-        return not check.reliable
-    row = check.table.filter(assumption=violation).row(0, named=True)
-    return row["verdict"] in ("handled", "caution", "unreliable") or "row 0" in row["advice"]
-
-
-def checks():
-    cases = {
-        "Clean: any verdict unreliable, default": (None, "robust"),
-        "Clean: any verdict unreliable, classical": (None, "classical"),
-        "Curvature of 0.4·x²": ("linearity", "robust"),
-        "Spread growing as exp(x/2)": ("constant variance", "robust"),
-        "Exponential errors": ("normality", "robust"),
-        "Serial errors, ρ = 0.5": ("independence", "robust"),
-        "One row at x = 4, 8 standard deviations off": ("outliers and influence", "robust"),
-    }
-    sizes = {30: 1_000, 300: 1_000, 100_000: 200}
-    jobs = [
-        (partial(alarm, rows=rows, violation=violation, method=method), draws)
-        for violation, method in cases.values()
-        for rows, draws in sizes.items()
-    ]
-    shares = np.reshape(in_processes(repeated, jobs), (len(cases), -1))
-    publish(
-        "checks",
-        ["Data", *(f"{rows:,} rows" for rows in sizes)],
-        [[label, *(f"{share:.1%}" for share in row)] for label, row in zip(cases, shares)],
-    )
-
-
 if __name__ == "__main__":
-    main(methods, predictions, questions, checks)
+    main(methods, predictions, questions)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 OK, HANDLED, CAUTION, UNRELIABLE = "ok", "handled", "caution", "unreliable"
 TOO_FEW, NOT_APPLICABLE = "too few to tell", "not applicable"
+SHAPE = "The interval for the average assumes that the line's shape is right."
 UNSEEN = "No check can see an omitted cause, or a predictor that itself depends on the response (endogeneity)."
 
 

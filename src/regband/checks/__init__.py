@@ -1,6 +1,17 @@
 """Checks of the assumptions, one file each. They explain and advise, and never switch the method."""
 
-from regband.checks import collinearity, independence, influence, information, linearity, normality, variance
+from regband.checks import (
+    collinearity,
+    independence,
+    influence,
+    information,
+    linearity,
+    normality,
+    response,
+    seasons,
+    trends,
+    variance,
+)
 from regband.checks.base import Assumption, Setting
 from regband.inference.regression import Regression
 from regband.verdicts import Finding, Verdicts
@@ -13,16 +24,20 @@ ASSUMPTIONS: tuple[Assumption, ...] = (
     collinearity.ASSUMPTION,
     influence.ASSUMPTION,
     information.ASSUMPTION,
+    response.ASSUMPTION,
+    seasons.ASSUMPTION,
+    trends.ASSUMPTION,
 )
 
 
 def verdicts(regression: Regression, errors: object = None, brief: bool = False) -> Verdicts:
     """For the intervals in use. They are kept with the regression, and a saved model has only those."""
     kind, known = regression.kind(errors), regression.verdicts
-    brief = brief and (kind.name, False) not in known and regression.estimate.nobs in normality.SHAPIRO_ROWS
+    brief = brief and (kind.name, False) not in known
     if (kind.name, brief) not in known:
-        setting = Setting(regression.with_rows(f"Checking the errors {kind.name!r}"), kind, brief)
-        known[kind.name, brief] = Verdicts(tuple(_findings(setting)), collinearity.inflation_factors(setting.estimate))
+        fitted = regression.with_rows(f"Checking the errors {kind.name!r}")
+        setting = Setting(fitted, kind, collinearity.inflation_factors(fitted.estimate), brief)
+        known[kind.name, brief] = Verdicts(tuple(_findings(setting)), setting.inflation)
     return known[kind.name, brief]
 
 
@@ -33,8 +48,8 @@ def _findings(setting: Setting) -> list[Finding]:
     kernels = [each.kernel and each.kernel(setting.estimate) for each in ASSUMPTIONS]
     summaries = setting.passes.scan(lambda block: tuple(kernel and kernel(block) for kernel in kernels), "Checking")
     return [
-        Finding(each.name, each.departure, test, *verdict, *map(float, numbers))
+        Finding(each.name, each.departure, test, *judged[0], *map(float, numbers))
         for each, summary in zip(ASSUMPTIONS, summaries)
-        for verdict, results in [each.judge(setting, summary)]
-        for test, numbers in zip(each.tests, results)
+        if (judged := each.judge(setting, summary))
+        for test, numbers in zip(each.tests, judged[1])
     ]

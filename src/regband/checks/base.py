@@ -1,6 +1,6 @@
 """What a check is made of, and the words that verdicts use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,13 +10,16 @@ from regband.dependence import Dependence
 from regband.fitting.estimate import Estimate
 from regband.fitting.passes import Passes
 from regband.fitting.working import Working
+from regband.formula.variables import Variable
 from regband.inference.regression import Fitted
 from regband.methods import Method
 from regband.predictive import ErrorKind
 from regband.verdicts import OK, TOO_FEW
 
-MEANS, PREDICTIONS = ("coefficients", "line"), ("predictions",)
+COEFFICIENTS, LINE, PREDICTIONS = ("coefficients",), ("line",), ("predictions",)
+MEANS = COEFFICIENTS + LINE
 ALARM = 0.01  # several checks run at once, so each must be strict
+DOUBT = 0.05  # enough for a caution
 FEW_ROWS = 20
 
 Numbers = tuple[float, float]  # a statistic and its p-value
@@ -35,6 +38,7 @@ class Setting:
 
     regression: Fitted
     errors: ErrorKind
+    inflation: Mapping[str, float]  # each term's VIF
     brief: bool = False  # leave out statistics that no verdict rests on
 
     @property
@@ -67,5 +71,20 @@ class Assumption(NamedTuple):
     name: str
     departure: str  # what its failure is called
     tests: tuple[str, ...]
-    judge: Callable[[Setting, Any], tuple[Verdict, Sequence[Numbers]]]  # one verdict, and numbers for each test
+    # One verdict and numbers for each test, or nothing where the check is for another kind of data.
+    judge: Callable[[Setting, Any], tuple[Verdict, Sequence[Numbers]] | None]
     kernel: Callable[[Estimate], Callable[[Working], Any]] | None = None  # its part of the shared pass
+
+
+def numeric_columns(estimate: Estimate) -> dict[int, Variable]:
+    """The design's column for each number that is a term by itself; of a basis, the first."""
+    return {
+        term.columns.start: term.factors[0].variable
+        for term in estimate.design.terms
+        if len(term.factors) == 1 and term.factors[0].levels is None and term.columns.start not in estimate.aliases
+    }
+
+
+def in_formula(name: str) -> str:
+    """A column's name as advice should spell it."""
+    return name if name.isidentifier() else f"`{name}`"

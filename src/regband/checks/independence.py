@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from regband import verdicts
-from regband.arrays import Array, column_dots
+from regband.arrays import Array
 from regband.checks import base
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
 from regband.fitting.working import Working
@@ -27,7 +27,7 @@ class _Lagged:
     @classmethod
     def of(cls, block: Working) -> "_Lagged":
         both = block.augmented
-        itself = column_dots(block.q[:, 1:], block.q[:, :-1]).sum()
+        itself = np.vecdot(block.q[:, 1:], block.q[:, :-1]).sum()
         return cls(both[:, 1:] @ both[-1, :-1], itself, both[:, 0].copy(), both[:, -1].copy())
 
     def __add__(self, later: "_Lagged") -> "_Lagged":
@@ -65,7 +65,7 @@ def _judge(setting: Setting, lagged: _Lagged) -> tuple[Verdict, list[Numbers]]:
         advice = (
             f"{found}, so strongly that the series may never return to the line. Model the changes, not the levels."
         )
-        verdict = Verdict(verdicts.UNRELIABLE, advice, base.MEANS + base.PREDICTIONS)
+        verdict = Verdict(verdicts.UNRELIABLE, advice, base.MEANS)  # a forecast allows for errors that wander
     elif not setting.method.few_units and correlation > 0.3:
         word = verdicts.CAUTION if setting.method.resamples else verdicts.UNRELIABLE
         verdict = Verdict(word, f'{found}, more than this method allows for. Use method="robust".', base.MEANS)

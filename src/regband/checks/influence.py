@@ -58,8 +58,9 @@ def _judge(setting: Setting, tops: tuple[_Top, _Top]) -> tuple[Verdict, list[Num
     if distance > 1 and set(strong) & set(far) and not setting.method.leverage:
         verdict = Verdict(verdicts.UNRELIABLE, f'{found} If they are right, use method="robust".', base.MEANS)
     elif strong and (estimate.nobs >= base.FEW_ROWS or far):
-        allowed = " The intervals already allow for such rows." * setting.method.few_units
-        verdict = Verdict(verdicts.CAUTION, found + allowed, base.MEANS)
+        allowed = setting.method.few_units
+        advice = found + " The intervals already allow for such rows." * allowed
+        verdict = Verdict(verdicts.CAUTION, advice, base.MEANS * (not allowed))
     elif far:
         advice = f"Far from the line, though not steering it: {listing(far)}. Check the values there."
         verdict = (

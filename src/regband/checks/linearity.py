@@ -1,99 +1,154 @@
-"""Is the mean a straight function of the terms? Ramsey's RESET adds the square and the cube of the fitted value.
+"""Is the mean a straight function of the terms? Each test adds a bent column to them, and asks what that explains.
 
-The textbook F test raises false alarms under unequal variance, clusters or serial errors. The verdict therefore
-rests on the same two terms, tested with the default method.
+Ramsey's RESET adds the square and the cube of the fitted value. It raises false alarms under unequal variance,
+clusters or serial errors, and a few far rows decide it. The verdict therefore rests on milder bends, a V and an S along
+the fitted value and along each numeric predictor, and on a jackknife of the most promising.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import fdtrc, stdtr
 
 from regband import verdicts
-from regband.arrays import Array
+from regband.arrays import Array, gram
 from regband.checks import base
+from regband.checks.added import jackknifed
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
-from regband.data.batch import Values
-from regband.fitting.passes import regress
-from regband.formula.design import Design
+from regband.errors import listing
+from regband.fitting.estimate import Estimate
+from regband.fitting.working import Working
+from regband.formula.variables import Variable
 
 _MATTERS = 0.1  # the typical size of the bend, in residual standard deviations
+_PROMISING = 4
+_NEW = 1e-9  # of a column's sum of squares. Where the terms leave less, they span it but for rounding.
+
+
+class _Sums(NamedTuple):
+    along: Array  # [Q, e]'Z, for the square, the cube and then the bends
+    squares: Array  # of each of those columns
+    powers: float  # the square times the cube
 
 
 @dataclass(frozen=True)
-class _WithPowers(Design):
-    plain: Design
-    standardised: Array  # the coefficients of the fitted value, scaled to a spread of 1
+class _Bends:
+    """Along some columns of the predictors, and last along the fitted value, each standardised."""
 
-    def matrix(self, values: Values, count: int, response: bool = False) -> Array:
-        matrix = self.plain.matrix(values, count, response=True)
-        fitted = np.dot(self.standardised, matrix[:-1])
-        square = fitted * fitted
-        return np.vstack([matrix[:-1], square, square * fitted, matrix[-1]])
+    columns: list[int]
+    means: Array
+    scales: Array  # 0 for a fitted value that does not vary
 
+    @classmethod
+    def of(cls, estimate: Estimate) -> "_Bends":
+        columns, start = list(base.numeric_columns(estimate)), estimate.design.spec.intercept
+        upper = estimate.triangle[:-1, [*np.searchsorted(estimate.kept, columns), -1]]
+        lengths = np.sqrt((upper[start:] ** 2).sum(axis=0))
+        if not lengths[-1] > 1e-7 * np.sqrt(estimate.residual_squares):
+            lengths[-1] = np.inf
+        means = start * upper[0] / estimate.triangle[0, 0]
+        return cls([each - start for each in columns], means[:, None], estimate.total_weight**0.5 / lengths[:, None])
 
-class _Reset(NamedTuple):
-    textbook: Numbers
-    robust: Numbers
-    bend: float
+    def added(self, block: Working) -> Array:
+        """The square and the cube, every V, and every S."""
+        count = len(self.means)
+        added = np.empty((2 + 2 * count, len(block)))
+        values = added[2 + count :]
+        values[:-1], values[-1] = block.predictors[self.columns], block.fitted
+        values -= self.means
+        values *= self.scales
+        np.multiply(values[-1], values[-1], out=added[0])
+        np.multiply(values[-1], added[0], out=added[1])
+        np.abs(values, out=added[2 : 2 + count])
+        values.clip(-1, 1, out=values)
+        if block.root_weights is not None:
+            added *= block.root_weights
+        return added
 
-
-def _reset(setting: Setting) -> _Reset | None:
-    passes = setting.passes
-    design, estimate = passes.estimate.design, passes.estimate
-    spread = np.sqrt((estimate.total_squares - estimate.residual_squares) / estimate.total_weight)
-    if not spread > 1e-7 * np.sqrt(estimate.residual_squares / estimate.total_weight) or estimate.df_resid < 3:
-        return None
-    coefficients, upper = estimate.shifted.copy(), estimate.triangle
-    coefficients[0] -= design.spec.intercept * upper[0, -1] / upper[0, 0]
-    fields = vars(
-        replace(design, names=(*design.names, "fitted^2", "fitted^3"), shift=np.insert(design.shift, -1, [0, 0]))
-    )
-    wider = regress(
-        _WithPowers(**fields, plain=design, standardised=coefficients / spread), passes.source, passes.engine
-    )
-    gains = wider.estimate.triangle[estimate.rank : -1, -1]  # of the two terms, made orthogonal to the rest
-    if not len(gains):
-        return None
-    if wider.estimate.exact:
-        return _Reset((np.inf, 0.0), (np.inf, 0.0), np.inf)
-    statistic = (gains**2).mean() / wider.estimate.variance
-    sampling = type(setting.dependence)(wider).covariance.sampling(np.eye(wider.estimate.rank)[:, estimate.rank :])
-    p_values = np.nan_to_num(2 * np.minimum(*sampling.tails(gains)), nan=1)
-    best = p_values.argmin()
-    return _Reset(
-        (statistic, fdtrc(len(gains), wider.estimate.df_resid, statistic)),
-        (abs(gains[best]) / (sampling.std_error[best] or np.nan), min(len(gains) * p_values[best], 1)),
-        float(np.sqrt(gains @ gains / wider.estimate.residual_squares)),
-    )
+    def __call__(self, block: Working) -> _Sums:
+        added = self.added(block)
+        return _Sums(np.dot(block.augmented, added.T), np.vecdot(added, added), np.dot(added[0], added[1]))
 
 
-def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
-    reset = _reset(setting)
-    if reset is None and setting.estimate.df_resid < 3:
+def _reset(estimate: Estimate, sums: _Sums) -> Numbers:
+    """From the Cholesky factor of what the terms leave of the square and the cube."""
+    (square, both), (_, cube) = np.diag(sums.squares[:2]) - gram(sums.along[:-1, :2].T)
+    first, second = sums.along[-1, :2]
+    gains = []
+    if square > _NEW * sums.squares[0]:
+        slope = (both + sums.powers) / square
+        gains, second, cube = [first**2 / square], second - slope * first, cube - slope**2 * square
+    if cube > _NEW * sums.squares[1]:
+        gains.append(second**2 / cube)
+    if not gains:
+        return NO_NUMBERS
+    left, df = estimate.residual_squares - sum(gains), estimate.df_resid - len(gains)
+    statistic = sum(gains) / len(gains) * df / left if left > 1e-12 * estimate.residual_squares else np.inf
+    return statistic, fdtrc(len(gains), df, statistic)
+
+
+def _judge(setting: Setting, sums: _Sums) -> tuple[Verdict, list[Numbers]]:
+    estimate = setting.estimate
+    if estimate.df_resid < 3:
         return setting.quiet("curvature"), [NO_NUMBERS] * 2
-    if reset is None:
-        return Verdict(verdicts.NOT_APPLICABLE, "The terms already give each fitted value its own mean."), [
-            NO_NUMBERS
-        ] * 2
-    # The adaptive errors follow a bend within the data, but a forecast goes beyond it.
-    followed = setting.errors.adapts and not setting.dependence.series
-    p_value, affects = reset.robust[1], base.MEANS + base.PREDICTIONS * (not followed)
-    fix = "Try a logarithm, a square such as I(x^2), a spline such as bs(x, df=4), or an interaction."
-    size = f"about {reset.bend:.2g} residual standard deviations"
-    if p_value < base.ALARM and reset.bend >= _MATTERS:
-        advice = f"The data bends away from the line by {size}, which biases the line under every method. {fix}"
-        verdict = Verdict(verdicts.UNRELIABLE, advice, affects)
-    elif (p_value < 0.05 or reset.textbook[1] < base.ALARM / 10) and reset.bend >= 2 * _MATTERS:
-        verdict = Verdict(
-            verdicts.CAUTION,
-            f"The data may bend away from the line by {size}, though this could be chance. {fix}",
-            affects,
-        )
+    reset, within = _reset(estimate, sums), sums.along[:-1]
+    left = sums.squares - (within**2).sum(axis=0)
+    new = left > _NEW * sums.squares
+    new[:2] = False
+    variables = [*base.numeric_columns(estimate).values(), None]
+    if len(variables) == 2 and estimate.rank == 1 + estimate.design.spec.intercept:  # the fitted value is the predictor
+        new[3::2] = False
+    tried = np.flatnonzero(new)
+    if not len(tried):
+        advice = "The terms already give each fitted value its own mean."
+        return Verdict(verdicts.NOT_APPLICABLE, advice), [reset, NO_NUMBERS]
+    shares = np.minimum(sums.along[-1, tried] ** 2 / left[tried] / estimate.residual_squares, 1 - 1e-15)
+    order, df = np.argsort(-shares)[:_PROMISING], estimate.df_resid - 1
+    best, share = tried[order], shares[order[0]]
+    textbook = 2 * len(tried) * stdtr(df, -np.sqrt(df * share / (1 - share)))
+    if textbook >= base.DOUBT and setting.brief:
+        return setting.quiet("curvature"), [reset, NO_NUMBERS]
+
+    rows = setting.dependence.series.rows if setting.dependence.series else setting.passes.sample
+    added = _Bends.of(estimate).added(rows)[best] - within[:, best].T @ rows.q
+    statistics, p_values = jackknifed(setting.dependence, rows, added)
+    p_values = np.minimum(len(tried) * p_values, 1)  # Bonferroni's bound for the best of all that were tried
+    p_value, sizes = p_values.min(), np.sqrt(shares[order])
+    numbers = [reset, (statistics[p_values.argmin()], p_value)]
+    if textbook >= base.DOUBT or (p_value >= base.DOUBT and textbook >= base.ALARM / 10):
+        return setting.quiet("curvature"), numbers
+    clear = p_value < base.ALARM
+    named = p_values < base.ALARM if clear else sizes == sizes[0]
+    along = [variables[(each - 2) % len(variables)] for each in best[named]]
+    return _verdict(setting, list(dict.fromkeys(filter(None, along))), sizes[named][0], clear), numbers
+
+
+def _verdict(setting: Setting, along: list[Variable], size: float, clear: bool) -> Verdict:
+    if not clear and size < _MATTERS:
+        return setting.quiet("curvature")
+    where = listing(variable.name for variable in along) or "the fitted value"
+    found = f"away from the line along {where}, by about {size:.2g} residual standard deviations"
+    if not along:
+        fix = "Try a logarithm of the response, or an interaction."
+    elif along[0].width:
+        fix = f"Give {along[0].name} more degrees of freedom."
     else:
-        verdict = setting.quiet("curvature", slight=p_value < base.ALARM)
-    return verdict, [reset.textbook, reset.robust]
+        fix = f"Try a logarithm, or a spline such as ns({along[0].node.typed}, df=4)."
+    # A sandwich over rows or clusters holds for the population's least-squares slopes, whatever the shape.
+    serial = setting.dependence.series is not None
+    slopes = serial or not setting.method.unequal_variance
+    # The adaptive errors follow a bend within the data, and a forecast follows one in the trend.
+    clock = setting.estimate.design.spec.time
+    trend = serial and clock and {use.name for variable in along for use in variable.uses} == {clock.name}
+    affects = base.COEFFICIENTS * slopes + base.LINE + base.PREDICTIONS * (not (setting.errors.adapts or trend))
+    if not clear:
+        return Verdict(verdicts.CAUTION, f"The data may bend {found}, though this could be chance. {fix}", affects)
+    if size < _MATTERS:
+        advice = f"The data bends {found}. That is slight, but with so many rows the interval is narrower still."
+        return Verdict(verdicts.CAUTION, f"{advice} {fix}", base.LINE)
+    spared = " The coefficients' intervals still hold for the best straight line." * (not slopes)
+    return Verdict(verdicts.UNRELIABLE, f"The data bends {found}. {fix}{spared}", affects)
 
 
-ASSUMPTION = Assumption("linearity", "curvature", ("reset", "reset-robust"), _judge)
+ASSUMPTION = Assumption("linearity", "curvature", ("reset", "reset-robust"), _judge, _Bends.of)

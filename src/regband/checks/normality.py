@@ -13,7 +13,7 @@ from regband.fitting.estimate import Estimate
 from regband.fitting.passes import Passes
 from regband.fitting.working import Working
 
-SHAPIRO_ROWS = range(3, 5_001)  # where its p-value is defined
+_SHAPIRO_ROWS = range(3, 5_001)  # where its p-value is defined
 
 
 def _powers(scale: float, block: Working) -> Array:
@@ -41,7 +41,7 @@ def _judge(setting: Setting, sums: Array) -> tuple[Verdict, list[Numbers]]:
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
     statistic = count * (skewness**2 / 6 + kurtosis**2 / 24)
     p_value = np.exp(-statistic / 2)
-    shapiro = _shapiro(setting.passes) if count in SHAPIRO_ROWS and not setting.brief else NO_NUMBERS
+    shapiro = _shapiro(setting.passes) if count in _SHAPIRO_ROWS and not setting.brief else NO_NUMBERS
     found = f"The errors are not normal (skewness {skewness:.2f}, excess kurtosis {kurtosis:.2f})."
     if not (p_value < base.ALARM and (abs(skewness) > 0.4 or abs(kurtosis) > 0.8)):
         verdict = setting.quiet("non-normal errors", slight=p_value < base.ALARM)

@@ -1,6 +1,7 @@
 """The outcome of the checks, as a table, as text and in one sentence."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,14 +9,20 @@ from typing import Any
 import numpy as np
 
 from regband import verdicts
-from regband.errors import listing
+from regband.errors import choose, listing
 from regband.present.frames import to_frame
 from regband.present.templates import render
 from regband.present.words import missing, number, p_value, plain
 from regband.results import Result
 from regband.verdicts import Finding
 
-_INTERVALS = {"coefficients": "the coefficients", "line": "the line", "predictions": "single cases"}
+_INTERVALS = {"coefficients": "the coefficients", "line": "the average", "predictions": "single cases"}
+_SENTENCES = {
+    verdicts.UNRELIABLE: "The intervals for {} are unreliable because of {}.",
+    verdicts.CAUTION: "The intervals for {} call for caution because of {}.",
+    verdicts.TOO_FEW: "There are too few rows to tell whether the intervals for {} hold.",
+    verdicts.OK: "Nothing was found against the intervals for {}.",
+}
 
 
 def wrapped(text: str, indent: str = "") -> str:
@@ -32,10 +39,13 @@ class Check:
     ----------
     table
         One row for each test: ``assumption, test, statistic, p_value, verdict, affects, advice``.
+    intervals
+        The verdict for each kind of interval: ``"coefficients"``, ``"line"`` (the average) and ``"predictions"``
+        (single cases). It is ``"ok"``, ``"caution"``, ``"unreliable"`` or ``"too few to tell"``; None for an exact fit.
     reliable
         False if any verdict is ``"unreliable"``.
     summary
-        The verdicts in a sentence or two.
+        The verdicts in a few sentences.
     vif
         Each term's variance inflation factor.
     """
@@ -54,28 +64,51 @@ class Check:
 
     @property
     def reliable(self) -> bool:
-        return not self._with(verdicts.UNRELIABLE)
+        return all(finding.verdict != verdicts.UNRELIABLE for finding in self.findings)
 
-    def _with(self, verdict: str) -> list[str]:
-        return list({finding.departure: 0 for finding in self.findings if finding.verdict == verdict})
+    @property
+    def intervals(self) -> dict[str, str | None]:
+        return {kind: None if self._exact else self._judged(kind)[0] for kind in _INTERVALS}
+
+    @property
+    def _exact(self) -> bool:
+        return self.findings[0].verdict is None
+
+    def _departures(self, verdict: str, kind: str | None) -> tuple[str, ...]:
+        """Those with this verdict that affect this kind of interval, or that affect none."""
+        found = (each for each in self.findings if each.verdict == verdict)
+        return tuple({each.departure: 0 for each in found if (kind in each.affects if kind else not each.affects)})
+
+    def _judged(self, kind: str) -> tuple[str, tuple[str, ...]]:
+        """The worst verdict that bears on it, and why."""
+        for verdict in (verdicts.UNRELIABLE, verdicts.CAUTION):
+            if causes := self._departures(verdict, kind):
+                return verdict, causes
+        return verdicts.TOO_FEW if self._departures(verdicts.TOO_FEW, None) else verdicts.OK, ()
+
+    def about(self, *kinds: str) -> str:
+        """The verdict in words for some of the keys of `intervals`, or for all."""
+        kinds = tuple(choose("kind", kind, _INTERVALS) for kind in kinds or _INTERVALS)
+        if self._exact:
+            return self.findings[0].advice
+        judged, alike = {kind: self._judged(kind) for kind in kinds}, defaultdict(list)
+        for kind, outcome in judged.items():
+            alike[outcome].append(_INTERVALS[kind])
+        said = [
+            sentence.format(listing(names), listing(causes))
+            for worst, sentence in _SENTENCES.items()
+            for (verdict, causes), names in alike.items()
+            if verdict == worst
+        ]
+        if "line" in judged and judged["line"][0] != verdicts.UNRELIABLE:
+            said.append(verdicts.SHAPE)
+        return " ".join(said)
 
     @property
     def summary(self) -> str:
-        if self.findings[0].verdict is None:
-            return self.findings[0].advice
-        harmed = {
-            kind for finding in self.findings if finding.verdict == verdicts.UNRELIABLE for kind in finding.affects
-        }
-        intervals = listing(words for kind, words in _INTERVALS.items() if kind in harmed)
-        sentences = {
-            verdicts.UNRELIABLE: f"The intervals for {intervals} are unreliable because of {{}}.",
-            verdicts.CAUTION: "Worth a look: {}.",
-            verdicts.HANDLED: "The intervals allow for the {} found.",
-        }
-        said = [text.format(listing(names)) for verdict, text in sentences.items() if (names := self._with(verdict))]
-        if self._with(verdicts.TOO_FEW):
-            return " ".join([*said, "There are too few rows to tell whether the assumptions hold."])
-        return " ".join(["No interval was found unreliable."] * self.reliable + said)
+        others = {verdicts.HANDLED: "The intervals allow for the {} found.", verdicts.CAUTION: "Worth a look: {}."}
+        said = [text.format(listing(names)) for word, text in others.items() if (names := self._departures(word, None))]
+        return " ".join([self.about(), *said])
 
     def sections(self) -> list[tuple[str, str, str, str]]:
         """For each assumption: its name, the verdict, the advice, and the tests."""

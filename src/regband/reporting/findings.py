@@ -3,6 +3,7 @@
 import numpy as np
 
 from regband import verdicts
+from regband.checks.collinearity import entangled, inflation_factors
 from regband.errors import listing, percent
 from regband.formula.design import Design, Term
 from regband.inference.original import can_undo, scale_of
@@ -41,7 +42,13 @@ def effects(regression: Regression, table: Result, level: float) -> list[str]:
     sentences = [sentence for _, sentence in sorted(clear)[:_MOST]]
     if len(clear) > _MOST:
         sentences.append(f"{len(clear) - _MOST} more terms have a clear effect; see the table.")
-    if unclear:
+    spans_zero = (np.asarray(table["conf_low"]) <= 0) & (np.asarray(table["conf_high"]) >= 0)
+    if together := entangled(regression, inflation_factors(solution), spans_zero):
+        sentences.append(
+            f"{listing(together)} matter together but not separately. They move together, so the data cannot say "
+            "which of them has the effect."
+        )
+    if unclear := [name for name in unclear if name not in together]:
         sentences.append(f"The data leaves open the direction of {listing(unclear)}. That is not proof of no effect.")
     if joint:
         sentences.append(f"Read {listing(joint)} from the figures, since these coefficients mean little one by one.")

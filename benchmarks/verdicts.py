@@ -49,8 +49,13 @@ wooldridge charity respond ~ resplast + weekslast + propresp + avggift
 wooldridge countymurders murdrate ~ density + percblack + rpcpersinc
 wooldridge fertil2 children ~ age + educ + electric + urban
 """.strip().splitlines()
-SIZES, SAMPLES, NEW = (50, 200, 1_000), 40, 200
-KINDS = {"coefficients": "Slopes", "line": "The average", "predictions": "Single cases"}
+SIZES, SAMPLES, NEW = (50, 200, 1_000), 100, 200
+KINDS = {
+    "coefficients": "All slopes",
+    "line": "The average",
+    "predictions": "Single cases",
+    "named": "One slope, by whether the advice names it",
+}
 
 
 def population(line):
@@ -74,12 +79,18 @@ def sampled(X, y):
     found, rng = [], np.random.default_rng(0)
     for size in np.repeat(SIZES, SAMPLES):
         rows, new = rng.integers(len(y), size=size), rng.integers(len(y), size=NEW)
-        if np.linalg.matrix_rank(design[rows]) < len(truth) or not y[rows].std():
+        # The trees must know the average far better than the sample does.
+        if size > len(y) / 10 or np.linalg.matrix_rank(design[rows]) < len(truth) or not y[rows].std():
             continue
         fit = rb.fit("y ~ .", columns(X[rows]) | {"y": y[rows]})
-        verdicts, table = fit.check().intervals, fit.predict(columns(X[new]))
+        check, table = fit.check(), fit.predict(columns(X[new]))
         hits = covered(fit.confint(), truth)[1:], covered(table, average[new]), covered(table, y[new], "pred")
-        found += [(kind, verdicts[kind], size, each.mean()) for kind, each in zip(KINDS, hits)]
+        found += [(kind, check.intervals[kind], size, each.mean()) for kind, each in zip(KINDS, hits)]
+        thin = check.table.filter(test="effective-df").row(0, named=True)
+        named = thin["advice"] * (thin["affects"] == "coefficients")
+        found += [
+            ("named", thin["verdict"] if name in named else "ok", size, hit) for name, hit in zip(columns(X), hits[0])
+        ]
     return pd.DataFrame(found, columns=["kind", "verdict", "size", "coverage"])
 
 

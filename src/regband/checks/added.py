@@ -1,14 +1,14 @@
 """A quick jackknife test for a column that is added to the terms, which needs no new fit.
 
 With u the unit vector of what the terms leave of the column, its estimate is u'e. The degrees of freedom are the
-effective number of rows or groups behind u, less one.
+effective number of rows or groups behind u, less one, with the default's allowance for heavy tails.
 """
 
 import numpy as np
 from scipy.special import stdtr
 
 from regband.arrays import Array, gram
-from regband.covariance.sandwich import SINGULAR
+from regband.covariance.sandwich import SINGULAR, with_tails
 from regband.dependence import Dependence
 from regband.fitting.working import Working
 
@@ -28,9 +28,11 @@ def jackknifed(dependence: Dependence, rows: Working, added: Array) -> tuple[Arr
         starts = np.flatnonzero(np.diff(rows.rows.values[cluster][order], prepend=-1))
     u = added / np.sqrt(np.vecdot(added, added) + 1e-300)[:, None]
     estimates = u @ residuals
-    scores, shares = u * (residuals - estimates[:, None] * u), u * u
+    left = residuals - estimates[:, None] * u
+    scores, shares, kurtosis = u * left, u * u, 0.0
     if starts is None:
-        leverage = rows.leverage
+        leverage, squares = rows.leverage, left[0] ** 2
+        kurtosis = max(len(rows) * (squares @ squares) / (squares.sum() ** 2 + 1e-300) - 3, 0)
     else:  # a group's leverage is that along its own part of u
         scores, shares = np.add.reduceat(scores, starts, axis=1), np.add.reduceat(shares, starts, axis=1)
         leverage = np.array([(np.add.reduceat(q * each, starts, axis=1) ** 2).sum(axis=0) for each in u])
@@ -40,7 +42,7 @@ def jackknifed(dependence: Dependence, rows: Working, added: Array) -> tuple[Arr
     df = np.maximum(shares.sum(axis=1) ** 2 / (np.vecdot(shares, shares) + 1e-300) - 1, 1)
     statistics = np.abs(estimates) / np.sqrt(np.vecdot(scores, scores) + 1e-300)
     alone = inflated.max(axis=1, where=shares > 1, initial=0) > 0.5 / (1 - SINGULAR)  # no residual is left to judge by
-    return statistics, np.where(alone, 1, 2 * stdtr(df, -statistics))
+    return statistics, np.where(alone, 1, 2 * stdtr(with_tails(df, kurtosis), -statistics))
 
 
 def _whitened(rows: Working, added: Array, correlation: float) -> tuple[Array, Array, Array]:

@@ -64,7 +64,7 @@ def _judge(setting: Setting, tops: tuple[_Top, _Top]) -> tuple[Verdict, list[Num
     elif far:
         advice = f"Far from the line, though not steering it: {listing(far)}. Check the values there."
         verdict = (
-            Verdict(verdicts.CAUTION, advice, base.PREDICTIONS)
+            Verdict(verdicts.CAUTION, advice, base.PREDICTIONS * (not setting.errors.any_shape))
             if squares[0] > 0.05 * df
             else Verdict(verdicts.OK, advice)
         )

@@ -22,6 +22,7 @@ from regband.fitting.working import Working
 from regband.formula.variables import Variable
 
 _MATTERS = 0.1  # the typical size of the bend, in residual standard deviations
+_GLARING = 0.5  # errors that are related seldom feign a bend this large
 _PROMISING = 4
 _NEW = 1e-9  # of a column's sum of squares. Where the terms leave less, they span it but for rounding.
 
@@ -55,7 +56,8 @@ class _Bends:
         count = len(self.means)
         added = np.empty((2 + 2 * count, len(block)))
         values = added[2 + count :]
-        values[:-1], values[-1] = block.predictors[self.columns], block.fitted
+        block.predictors.take(self.columns, axis=0, out=values[:-1], mode="clip")  # the default mode would buffer
+        values[-1] = block.fitted
         values -= self.means
         values *= self.scales
         np.multiply(values[-1], values[-1], out=added[0])
@@ -116,7 +118,9 @@ def _judge(setting: Setting, sums: _Sums) -> tuple[Verdict, list[Numbers]]:
     p_values = np.minimum(len(tried) * p_values, 1)  # Bonferroni's bound for the best of all that were tried
     p_value, sizes = p_values.min(), np.sqrt(shares[order])
     numbers = [reset, (statistics[p_values.argmin()], p_value)]
-    if textbook >= base.DOUBT or (p_value >= base.DOUBT and textbook >= base.ALARM / 10):
+    # The jackknife has little power where few rows or groups carry a bend, so the textbook may raise a doubt.
+    glaring = textbook < base.ALARM / 10 and (setting.dependence.argument is None or sizes[0] > _GLARING)
+    if textbook >= base.DOUBT or not (p_value < base.DOUBT or glaring):
         return setting.quiet("curvature"), numbers
     clear = p_value < base.ALARM
     named = p_values < base.ALARM if clear else sizes == sizes[0]

@@ -13,7 +13,7 @@ from regband.errors import listing
 from regband.fitting.estimate import Estimate
 from regband.fitting.series import Series
 
-_CLEAR = 3.0  # of the t statistic
+_CLEAR = 3  # of the t statistic; chosen on pairs of M3 and Tourism series, and by `series` in benchmarks/verdicts.py
 _MATTERS = 0.1  # the trend's share of the variance
 
 
@@ -56,7 +56,8 @@ def _trends(values: Array, times: Array) -> tuple[Array, Array]:
     gains = values @ line
     rest = values - gains[:, None] * line
     squares = np.vecdot(rest, rest) + 1e-300
-    correlation = (np.vecdot(rest[:, 1:], rest[:, :-1]) / squares).clip(0, 1)
+    correlation = np.vecdot(rest[:, 1:], rest[:, :-1]) / squares
+    correlation = (correlation + (2 + 4 * correlation) / len(line)).clip(0, 1)  # a fitted trend biases it downward
     effective = np.maximum((len(line) - 2) * (1 - correlation) / (1 + correlation), 1)
     return np.abs(gains) / np.sqrt(squares / effective), gains**2 / (gains**2 + squares)
 

@@ -24,10 +24,13 @@ def _kernel(estimate: Estimate) -> Callable[[Working], tuple[Array, Array]]:
     variance, spread = estimate.variance, np.sqrt(estimate.total_squares / estimate.total_weight)
 
     def kernel(block: Working) -> tuple[Array, Array]:
-        ones, squares, fitted = np.ones(len(block)), block.residuals**2 / variance, block.fitted / spread
-        terms = block.q if block.root_weights is None else block.q / block.root_weights
-        short = [ones, block.leverage, fitted, fitted**2, squares * inflation(block.leverage, 1)]
-        return gram(np.vstack([ones, terms, squares])), gram(np.array(short))
+        columns = np.empty((6, len(block)))
+        columns[0], columns[1], columns[2] = block.residuals**2 / variance, 1, block.leverage
+        np.square(np.divide(block.fitted, spread, out=columns[3]), out=columns[4])
+        np.multiply(columns[0], inflation(block.leverage, 1), out=columns[5])
+        if block.root_weights is not None:
+            return gram(np.vstack([columns[1], block.q / block.root_weights, columns[0]])), gram(columns)
+        return np.dot(block.q, columns[:2].T), gram(columns)
 
     return kernel
 
@@ -46,8 +49,18 @@ def _test(products: Array) -> tuple[Numbers, float]:
     return (statistic, chdtrc(real.sum(), statistic)), size
 
 
+def _bordered(along: Array, short: Array) -> Array:
+    """With no weights the terms are orthonormal, so the pass needs only their products with the squares and with 1."""
+    products = np.eye(len(along) + 2)
+    products[1:-1, [-1, 0]], products[[-1, 0], 1:-1] = along, along.T
+    products[[[-1], [0]], [-1, 0]] = short[:2, :2]
+    return products
+
+
 def _judge(setting: Setting, products: tuple[Array, Array]) -> tuple[Verdict, list[Numbers]]:
-    tests = [_test(each) for each in products]
+    terms, short = products
+    weighted = setting.estimate.design.spec.weights
+    tests = [_test(terms if weighted else _bordered(terms, short)), _test(short[1:, 1:])]
     numbers = [test for test, _ in tests]
     if np.isnan(numbers).all():
         return Verdict(verdicts.NOT_APPLICABLE, "There is no predictor for the variance to follow."), numbers

@@ -93,7 +93,12 @@ def test_size_counts_as_well_as_significance():
         )
     )
     assert max(found["reset"]["p_value"], found["breusch-pagan"]["p_value"]) < 1e-6
-    assert {row["verdict"] for row in found.values()} == {"ok", "not applicable"}
+    # The bend is slight, but the interval for the average is five times narrower.
+    assert {(test, row["verdict"], row["affects"]) for test, row in found.items() if row["affects"] != "none"} == {
+        ("reset", "caution", "line"),
+        ("reset-robust", "caution", "line"),
+    }
+    assert found["breusch-pagan"]["verdict"] == "ok"
     assert {row["verdict"] for row in rows(rb.fit("y ~ x", clean(12))).values()} == {
         "too few to tell",
         "not applicable",

@@ -16,7 +16,7 @@ from regband.errors import listing
 
 _FEW, _ENOUGH = 4, 15
 _TOO_NARROW = 0.8  # of the default's width, at which a 95% interval covers about 88%
-# Of the width that the pooled variance gives. They were chosen by benchmarks/verdicts.py, on other tables than it lists.
+# Of the width that the pooled variance gives. Chosen as in benchmarks/verdicts.py, but on other tables.
 _QUIET, _SILENT = 0.8, 0.3
 _QUIET_DF = 100  # with more, a low variance is known and not luck
 _QUIET_CHANCE = 0.3

@@ -108,19 +108,19 @@ def _judge(setting: Setting, sums: _Sums) -> tuple[Verdict, list[Numbers]]:
     shares = np.minimum(sums.along[-1, tried] ** 2 / left[tried] / estimate.residual_squares, 1 - 1e-15)
     order, df = np.argsort(-shares)[:_PROMISING], estimate.df_resid - 1
     best, share = tried[order], shares[order[0]]
-    textbook = 2 * len(tried) * stdtr(df, -np.sqrt(df * share / (1 - share)))
+    textbook = min(2 * len(tried) * stdtr(df, -np.sqrt(df * share / (1 - share))), 1)  # Bonferroni's bound
     if textbook >= base.DOUBT and setting.brief:
         return setting.quiet("curvature"), [reset, NO_NUMBERS]
 
     rows = setting.dependence.series.rows if setting.dependence.series else setting.passes.sample
     added = _Bends.of(estimate).added(rows)[best] - within[:, best].T @ rows.q
     statistics, p_values = jackknifed(setting.dependence, rows, added)
-    p_values = np.minimum(len(tried) * p_values, 1)  # Bonferroni's bound for the best of all that were tried
+    p_values = (len(tried) * p_values).clip(textbook, 1)  # a bend must pass both tests
     p_value, sizes = p_values.min(), np.sqrt(shares[order])
     numbers = [reset, (statistics[p_values.argmin()], p_value)]
     # The jackknife has little power where few rows or groups carry a bend, so the textbook may raise a doubt.
     glaring = textbook < base.ALARM / 10 and (setting.dependence.argument is None or sizes[0] > _GLARING)
-    if textbook >= base.DOUBT or not (p_value < base.DOUBT or glaring):
+    if not (p_value < base.DOUBT or glaring):
         return setting.quiet("curvature"), numbers
     clear = p_value < base.ALARM
     named = p_values < base.ALARM if clear else sizes == sizes[0]
@@ -135,6 +135,8 @@ def _verdict(setting: Setting, along: list[Variable], size: float, clear: bool) 
     found = f"away from the line along {where}, by about {size:.2g} residual standard deviations"
     if not along:
         fix = "Try a logarithm of the response, or an interaction."
+    elif along[0].node.kind == "call" and along[0].node.value in ("sin", "cos"):
+        fix = "Add waves of twice the frequency."
     elif along[0].width:
         fix = f"Give {along[0].name} more degrees of freedom."
     else:

@@ -35,7 +35,7 @@ def _cycles(calendar: Calendar, steps: Array, residuals: Array, time: str) -> li
             return []
         period = _clearest(periods, whole[-_SEARCHED:], residuals[-_SEARCHED - 1 :])
         angle = f"2 * pi * {time} / {period * calendar.size:.10g}"
-        fix = f"Add sin({angle}) + cos({angle}), or for any shape, a category that holds each row's place in the cycle."
+        fix = f"Add each row's place in the cycle as a category, or for a plain wave, sin({angle}) + cos({angle})."
         return [_Cycle(f"{period} steps", whole % period, fix, len(periods))]
     cycles = []
     if 1 < calendar.period <= span / 2:

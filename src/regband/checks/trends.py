@@ -1,6 +1,6 @@
 """Do the response and a predictor both trend? Then they have a slope even if unrelated (Granger and Newbold, 1974).
 
-Each is first freed of the categories and of any terms in time. Its trend has a t statistic that allows for AR(1) errors.
+Each is first freed of the categories and of any terms in time. The t statistic of its trend allows for AR(1) errors.
 """
 
 import numpy as np

@@ -98,7 +98,5 @@ def _step(regression: Regression, term: Term, row: int) -> tuple[float, str]:
         return size, f"For every {size:,.10g} more in {variable.name}"
     labels = design.labels(term.factors[0]) or ()
     reference = next(label for i, label in enumerate(labels) if i not in levels)
-    return (
-        1,
-        f"Where {variable.name if variable.derived else use.name} is {labels[int(levels[row - term.columns.start])]} rather than {reference}",
-    )
+    level = labels[int(levels[row - term.columns.start])]
+    return 1, f"Where {variable.name if variable.derived else use.name} is {level} rather than {reference}"

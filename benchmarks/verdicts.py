@@ -70,7 +70,7 @@ def columns(X):
 
 
 def sampled(X, y):
-    """For each sample and kind of interval: the verdict and the coverage. Boosted trees stand in for the true average."""
+    """Each sample's verdict and coverage for each kind of interval. Boosted trees stand in for the true average."""
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     design = np.c_[np.ones(len(y)), X]
     truth = np.linalg.lstsq(design, y)[0]
@@ -103,7 +103,9 @@ def by_verdict(found):
 
     def cell(every, verdict):
         given = every["verdict"] == verdict
-        return f"{every['coverage'][given].mean():.0%} ({given.mean():.1%})" if given.any() else "never given"
+        if given.sum() < 10:
+            return "under 10 cases" if given.any() else "never given"
+        return f"{every['coverage'][given].mean():.0%} ({given.mean():.1%})"
 
     return [
         [label, f"{size:,}", *(cell(every, verdict) for verdict in ("ok", "caution", "unreliable"))]

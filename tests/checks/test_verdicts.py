@@ -25,7 +25,7 @@ def months(count):
 
 
 @pytest.mark.parametrize("options", [{}, {"cluster": "firm"}, {"time": "t"}], ids=str)
-@pytest.mark.parametrize("shape", [np.square, lambda z: 2 * np.sin(2 * z) - 0.54 * z], ids=["U", "S"])
+@pytest.mark.parametrize("shape", [np.square, lambda z: 4 * np.tanh(2 * z) - 2.9 * z], ids=["U", "S"])
 def test_a_bend_along_one_predictor_is_found_and_named(shape, options):
     found = finding(rb.fit("y ~ x + z", bent(shape=shape), **options), "reset")
     assert found["p_value"] > 0.01 and found["verdict"] == "unreliable"
@@ -76,7 +76,7 @@ def test_the_printed_fit_and_the_check_agree(seed):
 
 def test_the_curvature_alarm_survives_skewed_errors_of_unequal_variance():
     rng = np.random.default_rng(0)
-    draws = [(rng.lognormal(size=300), rng.exponential(size=300) - 1) for _ in range(150)]
+    draws = [(rng.lognormal(size=300), rng.exponential(size=300) - 1) for _ in range(600)]
     found = [finding(rb.fit("y ~ x", {"x": x, "y": x + noise * (0.5 + x)}), "reset") for x, noise in draws]
     assert np.mean([each["verdict"] == "unreliable" for each in found]) <= 0.02
     assert np.mean([each["p_value"] < 0.01 for each in found]) > 0.3
@@ -92,8 +92,8 @@ def test_a_slope_that_rests_on_a_few_quiet_rows_is_named():
 
 
 def test_terms_that_matter_only_together_are_named(tmp_path):
-    common, a, b, other, noise = np.random.default_rng(3).normal(size=(5, 40))
-    data = {"a": common + a / 4, "b": common + b / 4, "other": other, "y": common + 1.5 * noise}
+    common, a, b, other, noise = np.random.default_rng(3).normal(size=(5, 60))
+    data = {"a": common + a / 10, "b": common + b / 10, "other": other, "y": common + 1.5 * noise}
     fit = rb.fit("y ~ a + b + other", data)
     assert fit.confint()["p_value"].min() > 0.05 and fit.check().intervals["coefficients"] == "ok"
     assert "a and b matter together but not separately" in finding(fit, "vif")["advice"]

@@ -151,7 +151,7 @@ def _verdict(setting: Setting, along: list[Variable], size: float, clear: bool) 
     if not clear:
         return Verdict(verdicts.CAUTION, f"The data may bend {found}, though this could be chance. {fix}", affects)
     if size < _MATTERS:
-        advice = f"The data bends {found}. That is slight, but with so many rows the interval is narrower still."
+        advice = f"The data bends {found}. That is slight, but with so many rows the interval can be narrower."
         return Verdict(verdicts.CAUTION, f"{advice} {fix}", base.LINE)
     spared = " The coefficients' intervals still hold for the best straight line." * (not slopes)
     return Verdict(verdicts.UNRELIABLE, f"The data bends {found}. {fix}{spared}", affects)

@@ -13,7 +13,6 @@ from regband.covariance.cr1 import cr1
 from regband.covariance.newey_west import NeweyWest
 from regband.dependence import Clustered, Dependence, Independent, Serial, TwoWayClustered
 from regband.errors import RegbandError, choose, listing, quote
-from regband.predictive import ADAPTIVE, NORMAL, ErrorKind
 
 Choice = str | Bootstrap | NeweyWest  # as a user gives it
 
@@ -31,11 +30,6 @@ class Method:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _method, (self.settings or self.name,)
-
-    @property
-    def errors(self) -> ErrorKind:
-        """Where none are named."""
-        return NORMAL if self.textbook else ADAPTIVE
 
     @property
     def resamples(self) -> bool:

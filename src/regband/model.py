@@ -24,13 +24,14 @@ def fit(
     formula: str,
     data: Any,
     *,
+    family: str = "normal",
     weights: str | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     method: Choice = "robust",
     client: Any = None,
 ) -> "Fit":
-    """Fit a linear regression by least squares.
+    """Fit a regression: by least squares, or by the likelihood of a family.
 
     Parameters
     ----------
@@ -38,10 +39,12 @@ def fit(
         In R's notation, such as ``"cost ~ area + type"``. Nothing in it is run as Python.
     data
         A pandas, Polars, Arrow or Dask frame, a LazyFrame, a dict of columns, a path, a glob or a `File`.
+    family
+        ``"normal"`` for least squares, ``"binomial"`` for yes or no, ``"poisson"`` for counts, ``"gamma"`` for amounts.
     weights
-        The column of inverse variances.
+        Inverse variances, or the trials of a binomial share: a column, or arithmetic such as ``"1 / conc^2"``.
     cluster
-        The column that groups rows whose errors may be related.
+        The column that groups rows whose errors may be related, or a list of two.
     time
         The column, of numbers or dates, that orders a series.
     method
@@ -57,7 +60,7 @@ def fit(
     >>> list(rb.fit("cost ~ area + type", rb.example()).coef)
     ['Intercept', 'area', 'type[office]', 'type[school]']
     """
-    return Fit(regress(Formula(formula, weights, cluster, time), data, method, client))
+    return Fit(regress(Formula.of(formula, family, weights, cluster, time), data, method, client))
 
 
 @public
@@ -112,13 +115,26 @@ class Fit(TermCalls, RowCalls, ShowingCalls):
 
     @property
     def sigma(self) -> float:
-        """The residual standard deviation."""
+        """The residual standard deviation. Of a family, the root of Pearson's dispersion."""
         return float(self._regression.estimate.variance**0.5)
 
     @property
     def r_squared(self) -> float:
-        """The share of variation explained; about 0 rather than the mean if there is no intercept, as in R."""
+        """The share of variation explained; about 0 rather than the mean if there is no intercept, as in R.
+
+        Of a family, it is the share of the deviance about the mean.
+        """
         return self._regression.estimate.r_squared
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        """The same, with a penalty for each coefficient and absorbed level."""
+        return self._regression.estimate.adjusted_r_squared
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, as R's ``AIC`` gives it. Among fits to the same rows and response, lower is better."""
+        return self._regression.aic
 
     @property
     def method(self) -> str:

@@ -2,6 +2,7 @@
 
 from regband.checks import (
     collinearity,
+    family,
     independence,
     influence,
     information,
@@ -20,6 +21,10 @@ ASSUMPTIONS: tuple[Assumption, ...] = (
     linearity.ASSUMPTION,
     variance.ASSUMPTION,
     normality.ASSUMPTION,
+    family.DISPERSION,
+    family.CALIBRATION,
+    family.SEPARATION,
+    family.EVENTS,
     independence.ASSUMPTION,
     collinearity.ASSUMPTION,
     influence.ASSUMPTION,
@@ -42,14 +47,15 @@ def verdicts(regression: Regression, errors: object = None, brief: bool = False)
 
 
 def _findings(setting: Setting) -> list[Finding]:
+    chosen = [each for each in ASSUMPTIONS if (each.families if setting.estimate.likelihood else each.least_squares)]
     if setting.estimate.exact:
         advice = "The fit is exact, so there are no residuals to check."
-        return [Finding(each.name, each.departure, test, None, advice) for each in ASSUMPTIONS for test in each.tests]
-    kernels = [each.kernel and each.kernel(setting.estimate) for each in ASSUMPTIONS]
+        return [Finding(each.name, each.departure, test, None, advice) for each in chosen for test in each.tests]
+    kernels = [each.kernel and each.kernel(setting.estimate) for each in chosen]
     summaries = setting.passes.scan(lambda block: tuple(kernel and kernel(block) for kernel in kernels), "Checking")
     return [
         Finding(each.name, each.departure, test, *judged[0], *map(float, numbers))
-        for each, summary in zip(ASSUMPTIONS, summaries)
+        for each, summary in zip(chosen, summaries)
         if (judged := each.judge(setting, summary))
         for test, numbers in zip(each.tests, judged[1])
     ]

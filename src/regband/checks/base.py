@@ -74,6 +74,8 @@ class Assumption(NamedTuple):
     # One verdict and numbers for each test, or nothing where the check is for another kind of data.
     judge: Callable[[Setting, Any], tuple[Verdict, Sequence[Numbers]] | None]
     kernel: Callable[[Estimate], Callable[[Working], Any]] | None = None  # its part of the shared pass
+    least_squares: bool = True  # whether it is a check for least squares
+    families: bool = True
 
 
 def numeric_columns(estimate: Estimate) -> dict[int, Variable]:

@@ -50,7 +50,7 @@ def entangled(regression: Regression, factors: Mapping[str, float], unclear: Fla
 def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
     estimate, factors = setting.estimate, setting.inflation
     numbers = [(max(factors.values()), np.nan) if factors else NO_NUMBERS]
-    if aliased := [estimate.design.names[i] for i in estimate.aliases]:
+    if aliased := [estimate.design.names[i] for i in estimate.aliases if i not in estimate.infinite]:
         advice = (
             f"{listing(aliased)} cannot be told from the other terms, whose coefficients absorb the effect. "
             "Remove or merge terms."

@@ -60,4 +60,6 @@ def _judge(setting: Setting, sums: Array) -> tuple[Verdict, list[Numbers]]:
     return verdict, [shapiro, (statistic, p_value)]
 
 
-ASSUMPTION = Assumption("normality", "non-normal errors", ("shapiro-wilk", "jarque-bera"), _judge, _kernel)
+ASSUMPTION = Assumption(
+    "normality", "non-normal errors", ("shapiro-wilk", "jarque-bera"), _judge, _kernel, families=False
+)

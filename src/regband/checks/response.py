@@ -43,4 +43,6 @@ def _judge(setting: Setting, sums: Array) -> tuple[Verdict, list[Numbers]] | Non
     return Verdict(verdicts.CAUTION, advice, base.LINE), [(zeros / count, np.nan)]
 
 
-ASSUMPTION = Assumption("kind of response", "a 0/1 or count response", ("share-of-zeros",), _judge, _kernel)
+ASSUMPTION = Assumption(
+    "kind of response", "a 0/1 or count response", ("share-of-zeros",), _judge, _kernel, families=False
+)

@@ -29,7 +29,7 @@ def _kernel(estimate: Estimate) -> Callable[[Working], tuple[Array, Array]]:
         np.square(np.divide(block.fitted, spread, out=columns[3]), out=columns[4])
         np.multiply(columns[0], inflation(block.leverage, 1), out=columns[5])
         if block.root_weights is not None:
-            return gram(np.vstack([columns[1], block.q / block.root_weights, columns[0]])), gram(columns)
+            return gram(np.vstack([columns[1], block.unweighted_q, columns[0]])), gram(columns)
         return np.dot(block.q, columns[:2].T), gram(columns)
 
     return kernel
@@ -76,4 +76,6 @@ def _judge(setting: Setting, products: tuple[Array, Array]) -> tuple[Verdict, li
     return Verdict(verdicts.UNRELIABLE, advice, base.MEANS * means + base.PREDICTIONS * predictions), numbers
 
 
-ASSUMPTION = Assumption("constant variance", "unequal variance", ("breusch-pagan", "white"), _judge, _kernel)
+ASSUMPTION = Assumption(
+    "constant variance", "unequal variance", ("breusch-pagan", "white"), _judge, _kernel, families=False
+)

@@ -1,7 +1,7 @@
 """What every method provides, and the version of it for methods with a t distribution."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ from regband.arrays import Array, Flags, column_dots, gram, quadratic
 from regband.covariance.student import t_quantile
 from regband.fitting.estimate import Estimate
 
+_KNOWN = 1e12  # df that stand for a known variance, since the F distribution takes no infinity
 Along = Callable[[Array], Array]  # evaluates a quadratic form along some directions
 
 
@@ -80,7 +81,7 @@ class Joint(NamedTuple):
 
     @classmethod
     def of(cls, statistic: float, df_terms: float, df: float) -> "Joint":
-        return cls(statistic, df_terms, df, float(fdtrc(df_terms, df, statistic)))
+        return cls(statistic, df_terms, df, float(fdtrc(df_terms, min(df, _KNOWN), statistic)))
 
 
 NO_TEST = Joint(np.nan, np.nan, np.nan, np.nan)
@@ -138,7 +139,10 @@ class Covariance:
     def band(self, line: Sampling, level: float) -> Array:
         """Critical values that hold for the whole line at once (Working and Hotelling, 1929)."""
         rank = len(self.matrix) + self.absorbed
-        return np.full(len(line.std_error), np.sqrt(rank * fdtri(rank, self.df, level)))
+        return np.full(len(line.std_error), np.sqrt(rank * fdtri(rank, min(self.df, _KNOWN), level)))
+
+    def plus(self, matrix: Array) -> "Covariance":
+        return replace(self, matrix=self.matrix + matrix)
 
     def without_rows(self) -> "Covariance":
         """What a saved model keeps."""

@@ -20,8 +20,10 @@ class Spherical(Covariance):
 
 def classical(passes: Passes) -> Covariance:
     estimate = passes.estimate
+    variance, df = estimate.textbook_variance
+    assumes = "lm, which assumes independent errors of equal variance"
+    if estimate.likelihood:
+        assumes = "glm, which assumes independent rows that scatter as the family says"
     return Spherical(
-        matrix=estimate.variance * np.eye(estimate.rank),
-        df=estimate.df_resid,
-        description="the textbook formula, as in R's lm, which assumes independent errors of equal variance",
+        matrix=variance * np.eye(estimate.rank), df=df, description=f"the textbook formula, as in R's {assumes}"
     )

@@ -32,7 +32,8 @@ class LevelErrors:
         """The textbook's."""
         assert estimate.effects is not None
         count = len(estimate.effects.rows)
-        return cls(np.full(count, estimate.variance), np.full(count, float(estimate.df_resid)))
+        variance, df = estimate.textbook_variance
+        return cls(np.full(count, variance), np.full(count, float(df)))
 
     def added(self, line: Sampling, leverage: Array, mean: Callable[[Array], Array]) -> Student:
         """`leverage` is the effects' variance under errors of variance 1, and `mean` averages over a sum's levels."""

@@ -96,13 +96,20 @@ class Axes:
 
 
 def fourth_powers(block: Working, inflated: Array, variance: float) -> Array:
-    """Σ (e / s√(1 − h))⁴, and the number of rows that have a residual."""
+    """Σ (e / s√(1 − h))⁴ and the rows that have a residual, then Σ (e / s√(1 − h))² and the same.
+
+    In a working regression a large residual comes with a small weight and moves nothing, so rows count by their weight.
+    """
     squares = block.residuals**2 * inflated / (variance or 1)
-    return np.array([squares @ squares, np.count_nonzero(inflated)])
+    if block.means is None:
+        return np.array([squares @ squares, np.count_nonzero(inflated), 1, 1])
+    counts = block.roots**2 * (inflated > 0)
+    squares *= counts
+    return np.array([squares @ squares, counts @ counts, squares.sum(), counts.sum()])
 
 
 def excess_kurtosis(fourth: Array) -> float:
-    return max(float(fourth[0] / max(fourth[1], 1)) - 3, 0)
+    return max(float(fourth[0] / fourth[1] * (fourth[3] / fourth[2]) ** 2) - 3, 0) if fourth.all() else 0.0
 
 
 def with_tails(df: Array, kurtosis: float) -> Array:

@@ -82,6 +82,10 @@ class TwoWay(Covariance):
     def band(self, line: Sampling, level: float) -> Array:
         return replace(self.parts[0], absorbed=self.absorbed).band(line, level)
 
+    def plus(self, matrix: Array) -> "TwoWay":
+        first, second, both = (replace(part, matrix=part.matrix + matrix) for part in self.parts)
+        return replace(self, matrix=self.matrix + matrix, parts=(first, second, both))
+
     def without_rows(self) -> "TwoWay":
         first, second, both = (replace(part.without_rows(), notes=()) for part in self.parts)
         return replace(self, parts=(first, second, both))

@@ -19,7 +19,7 @@ from regband.fitting.series import Series
 from regband.fitting.subsample import SAMPLE_ROWS, join, lottery, take
 from regband.fitting.working import Working
 from regband.formula.specification import Specification
-from regband.predictive import NORMAL, ErrorKind
+from regband.predictive import NORMAL, TEXTBOOK, ErrorKind
 from regband.predictive.base import ErrorModel
 from regband.predictive.scatter import NewErrors
 from regband.predictive.training import Residuals, Training
@@ -102,7 +102,9 @@ class Dependence(ABC):
             )
 
     def _learn(self, kind: ErrorKind, training: Training | None = None) -> ErrorModel:
-        return (NORMAL if self.passes.estimate.exact else kind).learn(training or self)
+        if self.passes.estimate.exact:
+            kind = TEXTBOOK if self.passes.linearised else NORMAL
+        return kind.learn(training or self)
 
     @cached_property
     def _refitted(self) -> Working:

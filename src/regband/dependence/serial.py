@@ -105,8 +105,13 @@ class Serial(Dependence):
     def wander(self) -> Wander:
         series, rows, estimate = self.series, self.series.rows, self.passes.estimate
         scale = undoing(estimate.design.spec)
-        sizes = None if scale and scale.logarithm else rows.response  # a logarithm's zero is arbitrary
-        return learn(rows.q, rows.residuals, sizes, rows.root_weights, series.steps, series.modelled_period)
+        arbitrary_zero = estimate.likelihood or (scale and scale.logarithm)
+        used = np.flatnonzero(rows.roots) if estimate.separated else slice(None)
+        sizes, roots = (
+            None if arbitrary_zero else rows.response,
+            None if rows.root_weights is None else rows.roots[used],
+        )
+        return learn(rows.q[:, used], rows.residuals[used], sizes, roots, series.steps[used], series.modelled_period)
 
     def new_errors(self, kind: ErrorKind) -> NewErrors:
         return SerialErrors(

@@ -73,7 +73,8 @@ def _levels(groups: Sequence[Groups], starts: Array, values: Values) -> Array:
 def _sums(groups: Sequence[Groups], starts: Array, block: Block) -> tuple[Array, Array, Array, Array, Cells]:
     levels, count = _levels(groups, starts, block.rows.values), int(starts[-1])
     weights = np.ones(len(block)) if block.weights is None else block.weights
-    spread, rows = dummies(levels, weights, count), np.bincount(levels.ravel(), minlength=count)
+    counted_rows = levels if block.means is None else levels[:, weights > 0]  # a separated row has no weight
+    spread, rows = dummies(levels, weights, count), np.bincount(counted_rows.ravel(), minlength=count)
     weighted = block.matrix if block.weights is None else block.matrix * weights
     pairs = [(one, other - starts[1], weights) for one, other in combinations(levels, 2)]
     return (

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,20 @@ from regband.arrays import Array, Whole
 from regband.data.batch import Use
 from regband.data.dates import date_text
 from regband.data.reading import Reading
-from regband.errors import listing, quote
+from regband.errors import counted, listing, quote
 from regband.fitting.absorb import Effects
 from regband.formula.design import Block, Design
 from regband.formula.groups import Groups
+
+
+class Likelihood(NamedTuple):
+    """What a family's fit knows beyond its last working regression."""
+
+    deviance: float
+    null_deviance: float  # about the mean
+    total_weight: float  # as given
+    separated: int  # rows that the terms predict perfectly
+    infinite: tuple[int, ...]  # the columns that have no finite estimate for that reason
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class Estimate:
     exact: bool  # the residuals are rounding error
     constant: bool  # the response does not vary
     effects: Effects | None = None  # X is then what they leave of the columns, and `rank` does not count them
+    likelihood: Likelihood | None = None
 
     @property
     def rank(self) -> int:
@@ -47,11 +59,34 @@ class Estimate:
 
     @property
     def variance(self) -> float:
-        return self.residual_squares / self.df_resid
+        """Of a family, Pearson's dispersion."""
+        return self.residual_squares / max(self.df_resid - self.separated, 1)
+
+    @property
+    def textbook_variance(self) -> tuple[float, float]:
+        """And its degrees of freedom. Some families take it as known."""
+        family = self.design.spec.family
+        return (1.0, np.inf) if family and not family.dispersed else (self.variance, self.df_resid)
+
+    @property
+    def separated(self) -> int:
+        return self.likelihood.separated if self.likelihood else 0
+
+    @property
+    def infinite(self) -> list[int]:
+        return list(self.likelihood.infinite) if self.likelihood else []
 
     @property
     def r_squared(self) -> float:
+        if self.likelihood:
+            deviance, null_deviance, *_ = self.likelihood
+            return np.nan if self.constant or not null_deviance else 1 - deviance / null_deviance
         return np.nan if self.constant else 1 - self.residual_squares / self.total_squares
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        centred = self.design.spec.intercept or self.effects is not None or self.likelihood is not None
+        return 1 - (1 - self.r_squared) * (self.nobs - centred) / self.df_resid
 
     @property
     def within_r_squared(self) -> float:
@@ -86,7 +121,7 @@ class Estimate:
     def reported(self) -> Array:
         """The coefficients, with NaN where a term is aliased."""
         values = self.coefficients.copy()
-        values[list(self.aliases)] = np.nan
+        values[[*self.aliases, *self.infinite]] = np.nan
         return values
 
     @cached_property
@@ -144,12 +179,26 @@ class Estimate:
         return date_text(value) if self.readings[use].kind == "date" else f"{value:.6g}"
 
     @property
+    def unknown(self) -> str:
+        """Why something cannot be estimated."""
+        return "separation" if self.separated else "a linear dependency among the terms"
+
+    @property
     def notes(self) -> list[str]:
         spec, names, notes = self.design.spec, self.design.names, []
         for use in (*spec.response.uses, *spec.predictors):
             if self.readings[use].kind == "date" and (use in spec.measured or use in spec.response.uses):
                 notes.append(f"{quote(use.name)} is a date and counts days since 1970-01-01.")
-        for column, takers in list(self.takers.items())[: 7 if len(self.takers) > 8 else 8]:
+        if spec.response.node.kind == "name" and (levels := self.design.learnt.levels.get(spec.response.uses[0])):
+            notes.append(f"The event is {spec.response.name} = {quote(levels[1])}, as against {quote(levels[0])}.")
+        if self.separated:
+            lost = [names[column] for column in self.infinite] or ["the effects of their levels"]
+            notes.append(
+                f"{spec.response.name} is predicted perfectly in {counted(self.separated, 'row')} (separation), so "
+                f"there is no finite estimate for {listing(lost)}. The other terms rest on the other rows."
+            )
+        aliased = [(column, takers) for column, takers in self.takers.items() if column not in self.infinite]
+        for column, takers in aliased[: 7 if len(aliased) > 8 else 8]:
             others = [names[i] for i in takers]
             cause = "constant" if others == ["Intercept"] else f"a linear combination of {listing(others)}"
             if self.effects:
@@ -157,8 +206,8 @@ class Estimate:
             notes.append(
                 f"{names[column]} has no estimate: it is {cause if others or self.effects else '0 in every row'}."
             )
-        if len(self.takers) > 8:
-            notes.append(f"{len(self.takers) - 7:,} more terms have no estimate.")
+        if len(aliased) > 8:
+            notes.append(f"{len(aliased) - 7:,} more terms have no estimate.")
         if self.exact:
             cause = "The response is constant" if self.constant else "The terms fit the response exactly"
             notes.append(f"{cause}, so there is no scatter to measure and no p-value to give.")

@@ -30,8 +30,8 @@ def extent(passes: "Passes") -> Extent:
 
     def kernel(block: Working) -> tuple[Largest, Largest]:
         ends = [(-block.rows.values[use].min(), block.rows.values[use].max()) for use in numeric]
-        leverage = column_dots(block.q, block.q)  # without that of absorbed effects
-        leverage = leverage if block.root_weights is None else leverage / block.root_weights**2
+        directions = block.unweighted_q
+        leverage = column_dots(directions, directions)  # without that of absorbed effects
         response = block.response
         return Largest(np.array([*ends, (-response.min(), response.max())])), Largest(leverage.max())
 

@@ -15,6 +15,8 @@ from regband.engine.scan import Engine
 from regband.errors import RegbandError
 from regband.fitting import extent, series, subsample
 from regband.fitting.estimate import Estimate
+from regband.fitting.linearised import Linearised
+from regband.fitting.reweight import reweight
 from regband.fitting.solve import solve
 from regband.fitting.working import Working
 from regband.formula.design import Design, encode
@@ -42,10 +44,11 @@ class Passes:
     engine: Engine
     dropped: Dropped
     read: tuple[str, ...]  # the readers' notes on single rows
+    linearised: Linearised | None = None
     lens: Lens | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Passes, (self.estimate, self.source, self.engine, self.dropped, self.read)
+        return Passes, (self.estimate, self.source, self.engine, self.dropped, self.read, self.linearised)
 
     @property
     def rank(self) -> int:
@@ -59,11 +62,12 @@ class Passes:
     def scan(self, kernel: Callable[[Working], Summary], task: str, rows: int = 0) -> Summary:
         """A pass over the rows used. The kernel may travel to a worker, so it must not refer to this object."""
         estimate, complete, lens = self.estimate, not self.dropped, self.lens
+        block_of = self.linearised or Design.block
 
         def checked(batch: Batch) -> Any:
             with np.errstate(all="ignore"):
                 try:
-                    block = Working(estimate.design.block(batch, complete), estimate)
+                    block = Working(block_of(estimate.design, batch, complete), estimate)
                 except IndexError:  # a level of an absorbed effect has gone missing
                     raise _changed() from None
                 squares = np.dot(block.residuals, block.residuals)
@@ -85,7 +89,7 @@ class Passes:
 
     def working(self, values: Values) -> Working:
         """Some of the rows used, from their values."""
-        return Working(self.estimate.design.block(Batch.of(values), complete=True), self.estimate)
+        return Working((self.linearised or Design.block)(self.estimate.design, Batch.of(values), True), self.estimate)
 
     def all_rows(self, what: str, advice: str) -> Values:
         """The values of every row used, or a refusal if they and the work on them would not fit."""
@@ -125,8 +129,10 @@ def _changed() -> RegbandError:
 
 
 def regress(design: Design, source: Source, engine: Engine) -> Passes:
-    estimate, dropped, notes = solve(design, source, engine)
-    return Passes(estimate, source, engine, dropped, notes)
+    solved, linearised = (
+        reweight(design, source, engine) if design.spec.family else (solve(design, source, engine), None)
+    )
+    return Passes(solved.estimate, source, engine, solved.dropped, solved.notes, linearised)
 
 
 def fit_formula(formula: Formula, data: Any, engine: Engine) -> Passes:

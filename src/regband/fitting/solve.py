@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,14 +23,21 @@ from regband.formula.transforms import Triangle
 from regband.formula.usable import Dropped, dropped_notes, no_rows
 
 
+class Solved(NamedTuple):
+    estimate: Estimate
+    dropped: Dropped
+    notes: tuple[str, ...]  # the readers'
+    tally: Any  # the sum of the blocks'
+
+
 def _weighted(block: Block) -> Array:
     return block.matrix if block.weights is None else block.matrix * np.sqrt(block.weights)
 
 
-def _cross_products(block: Block) -> tuple[Array, int, float, Dropped, list[str]]:
+def _cross_products(block: Block) -> tuple[Array, int, float, Dropped, list[str], Any]:
     count = len(block)
     weight = count if block.weights is None else block.weights.sum()
-    return gram(_weighted(block)), count, weight, block.dropped, list(block.batch.notes)
+    return gram(_weighted(block)), count, weight, block.dropped, list(block.batch.notes), block.tally
 
 
 def solve(
@@ -38,11 +45,10 @@ def solve(
     source: Source,
     engine: Engine,
     block_of: Callable[[Design, Batch, bool], Block] = lambda design, batch, complete: design.block(batch, complete),
-) -> tuple[Estimate, Dropped, tuple[str, ...]]:
-    """The estimate, the rows that were dropped, and the readers' notes.
+) -> Solved:
+    """`block_of` alone turns a batch into the columns, the response and the weights.
 
-    `block_of` alone turns a batch into the columns, the response and the weights. The design that it is given may have
-    another shift than the one given here.
+    The design that it is given may have another shift than the one given here.
     """
     effects: Effects | None = None
 
@@ -60,7 +66,7 @@ def solve(
     if design.spec.effects:
         effects = absorb(design, lambda kernel, rows: each_block(design, kernel, False, rows))
     found = each_block(design, _cross_products, False)
-    products, nobs, total_weight, dropped, notes = found or (np.zeros(0), 0, 0, {}, [])
+    products, nobs, total_weight, dropped, notes, tally = found or (np.zeros(0), 0, 0, {}, [], 0)
     if not nobs:
         raise no_rows(dropped)
     offsets, lengths = np.abs(design.shift) * np.sqrt(total_weight), np.sqrt(products.diagonal())
@@ -100,7 +106,7 @@ def solve(
     whitening[:, kept] = np.linalg.inv(upper[:-1, :-1]).T
     shifted, squares = upper[:-1, -1] @ whitening, upper[-1, -1] ** 2
     step = np.zeros_like(shifted)
-    if quick is None and _needs_refining(upper, nobs):
+    if quick is None and not design.spec.family and _needs_refining(upper, nobs):
         gradient, squares = each_block(design, lambda block: _gradient(block, shifted), not dropped)
         improvement = whitening @ gradient.astype(float)
         step, squares = improvement @ whitening, max(squares - improvement @ improvement, 0)
@@ -117,7 +123,7 @@ def solve(
         design, source.readings, coefficients, shifted + step, whitening, upper, kept, factor.aliases, lengths, nobs,
         float(total_weight), squares, total, factor.exact, bool(np.sqrt(total) <= 1e-14 * shifted_away), effects,
     )  # fmt: skip
-    return estimate, dropped, tuple(notes)
+    return Solved(estimate, dropped, tuple(notes), tally)
 
 
 def _needs_refining(upper: Array, nobs: int) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from regband.arrays import Array, column_dots
 from regband.data.batch import Batch
 from regband.fitting.estimate import Estimate
+from regband.fitting.links import reciprocal
 from regband.formula.design import Block
 
 
@@ -17,6 +18,7 @@ class Working:
     def __init__(self, block: Block, estimate: Estimate) -> None:
         self._block, self._estimate, self.matrix = block, estimate, block.matrix
         self.root_weights = None if block.weights is None else np.sqrt(block.weights)
+        self.means = block.means  # of a family. Its weights are the working ones, and are 0 for a separated row.
         self._effects, within = estimate.effects, block.matrix
         if self._effects is not None:
             self.levels = self._effects.levels(estimate.groups, block.rows.values)
@@ -80,6 +82,16 @@ class Working:
         design = self._estimate.design
         result: Array = self.fitted + (design.shift[-1] + design.offset(self.rows.values))
         return result
+
+    @property
+    def given_weights(self) -> Array:
+        weights = self._estimate.design.spec.weights
+        return np.ones(len(self)) if weights is None else weights.of(self.rows.values)
+
+    @property
+    def unweighted_q(self) -> Array:
+        """0 for a row without weight."""
+        return self.q if self.root_weights is None else self.q * reciprocal(self.root_weights)
 
     @property
     def roots(self) -> Array:

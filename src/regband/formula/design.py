@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Block:
     matrix: Array
     weights: Array | None
     dropped: Dropped
+    means: Array | None = None  # of a family, where its likelihood was linearised
+    tally: Any = 0  # sums that the solve adds up and hands back
 
     def __len__(self) -> int:
         return int(self.matrix.shape[1])
@@ -129,8 +131,8 @@ class Design:
     def block(self, batch: Batch, complete: bool = False) -> Block:
         """Encode the usable rows of fitted data. `complete` says that an earlier pass found all rows usable."""
         spec, matrix = self.spec, self.matrix(batch.values, len(batch), response=True)
-        block = Block(batch, None, matrix, batch.values[spec.weights] if spec.weights else None, {})
-        if complete or self._is_clean(batch, matrix):
+        block = Block(batch, None, matrix, spec.weights.of(batch.values) if spec.weights else None, {})
+        if complete or self._is_clean(block):
             return block
         rows, dropped = usable(batch, spec.weights)
         if len(rows) < len(batch):
@@ -143,9 +145,9 @@ class Design:
             refuse_infinite(block.rows.values[spec.time][None], [spec.time.name], block.rows.place)
         return block
 
-    def _is_clean(self, batch: Batch, matrix: Array) -> bool:
-        spec = self.spec
-        if spec.weights and not (_is_finite(weights := batch.values[spec.weights]) and weights.min(initial=1) > 0):
+    def _is_clean(self, block: Block) -> bool:
+        spec, batch, matrix = self.spec, block.batch, block.matrix
+        if block.weights is not None and not (_is_finite(block.weights) and block.weights.min(initial=1) > 0):
             return False
         others = (*spec.clusters, spec.time, *(use for effect in spec.effects for use in effect))
         return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in others if use)

@@ -1,15 +1,18 @@
 """A formula, checked and expanded, together with the columns that play other parts."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from regband.data.batch import Use
 from regband.data.source import Opened
-from regband.errors import RegbandError, quote
+from regband.errors import RegbandError, choose, quote
+from regband.formula.families import BINOMIAL, FAMILIES, Family
 from regband.formula.syntax import Node, parse_formula, quote_phrases, with_backticks
 from regband.formula.terms import expand
 from regband.formula.variables import FUNCTIONS, Variable, variable
+from regband.formula.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -20,11 +23,12 @@ class Specification:
     terms: tuple[tuple[Variable, ...], ...]
     offsets: tuple[Variable, ...]
     intercept: bool
-    weights: Use | None
+    weights: Weights | None
     cluster: Use | None
     time: Use | None
     second_cluster: Use | None
     effects: tuple[tuple[Use, ...], ...]  # absorbed: each has a level for every combination of its columns
+    family: Family | None  # None for least squares
 
     @cached_property
     def clusters(self) -> list[Use]:
@@ -54,9 +58,21 @@ class Specification:
         factors = (self.response, *self.variables, *self.offsets)
         return [node for factor in factors if factor.node.kind != "name" for node in factor.node.walk()]
 
+    @property
+    def in_weights(self) -> tuple[Use, ...]:
+        return self.weights.uses if self.weights else ()
+
+    @property
+    def formula(self) -> "Formula":
+        """What specifies it again."""
+        parts = self.weights, self.cluster, self.time, self.second_cluster
+        weights, cluster, time, second = (each.name if each else None for each in parts)
+        family = self.family.name if self.family else "normal"
+        return Formula(self.text, weights, cluster, time, second, family, bool(self.weights and self.weights.node))
+
     @cached_property
     def uses(self) -> list[Use]:
-        parts = filter(None, (self.weights, *self.clusters, self.time))
+        parts = filter(None, (*self.in_weights, *self.clusters, self.time))
         return list(dict.fromkeys([*self.response.uses, *self.predictors, *parts]))
 
 
@@ -68,15 +84,17 @@ class Formula(NamedTuple):
     cluster: str | None
     time: str | None
     second_cluster: str | None = None
+    family: str = "normal"
+    computed_weights: bool = False  # they are arithmetic, since the data has no column of that name
 
-    def with_clusters_apart(self) -> "Formula":
-        """Where `cluster` was given as a list."""
-        given: Any = self.cluster
+    @classmethod
+    def of(cls, text: str, family: str, weights: str | None, given: Any, time: str | None) -> "Formula":
+        """From the arguments of a fit, whose cluster may be `given` as a list."""
         if not isinstance(given, list | tuple):
-            return self
+            return cls(text, weights, given, time, None, family)
         if not (0 < len(given) <= 2 and all(isinstance(name, str) for name in given) and len(set(given)) == len(given)):
             raise RegbandError("cluster names one column, or two different ones, as in cluster=['firm', 'year'].")
-        return self._replace(cluster=given[0], second_cluster=given[1] if len(given) == 2 else None)
+        return cls(text, weights, given[0], time, given[1] if len(given) == 2 else None, family)
 
     def names(self) -> list[str]:
         """Every column that is mentioned."""
@@ -84,17 +102,27 @@ class Formula(NamedTuple):
             raise RegbandError(
                 f"The formula comes first and is text, such as 'y ~ x', not a {type(self.text).__name__}."
             )
-        for argument, name in zip(self._fields[1:], self[1:]):
+        for argument, name in zip(self._fields[1:5], self[1:5]):
             if not isinstance(name, str | None):
                 raise RegbandError(
                     f"{argument} names one column, as in {argument}='w', and cannot be a {type(name).__name__}. "
                     "Add the values to the table as a column."
                 )
+        choose("family", self.family, FAMILIES)
         left, right, *_ = _mentions(self.text)
-        return list(dict.fromkeys([*left, *right, *self._parts()]))
+        return list(dict.fromkeys([*left, *right, *self._parts(), *self._in_arithmetic()]))
+
+    def _in_arithmetic(self) -> list[str]:
+        """The columns in the weights, if they can be read as arithmetic."""
+        if self.weights and not self.weights.isidentifier():
+            with suppress(RegbandError):
+                return [use.name for use in Weights.arithmetic(self.weights).uses]
+        return []
 
     def specify(self, data: Opened) -> Specification:
         left, right, has_dot, has_pi = _mentions(self.text)
+        if self.weights and not (self.computed_weights or self.weights.isidentifier() or data.has(self.weights)):
+            return self._replace(computed_weights=True).specify(data)
         try:
             found = data.locate([*left, *right])
         except RegbandError as error:
@@ -126,7 +154,14 @@ class Formula(NamedTuple):
         return [use.name for effect in _effects(parse_formula(self.text, FUNCTIONS)[2]) for use in effect]
 
     def _parts(self) -> list[str]:
-        return [name for name in self[1:] if name is not None]
+        weights = self._weights()
+        named = [use.name for use in weights.uses] if weights else []
+        return [name for name in (*named, self.cluster, self.time, self.second_cluster) if name is not None]
+
+    def _weights(self) -> Weights | None:
+        if self.weights is None:
+            return None
+        return Weights.arithmetic(self.weights) if self.computed_weights else Weights.column(self.weights)
 
 
 @lru_cache(maxsize=256)
@@ -194,16 +229,18 @@ def specified(formula: Formula, dot: tuple[str, ...]) -> Specification:
         raise RegbandError("The formula has no term before the |. For the mean of each level, write 'y ~ C(firm)'.")
     if not terms and not intercept:
         raise RegbandError("The formula has no terms and no intercept. For the mean alone, write 'y ~ 1'.")
+    family = FAMILIES[formula.family]
     return Specification(
         formula.text.strip(),
         dot,
-        variable(left, "number"),
+        variable(left, "either" if family is BINOMIAL and left.kind == "name" else "number"),
         tuple(tuple(checked[node] for node in term) for term in terms),
         tuple(checked[node] for node in offsets),
         intercept and bar is None,  # the effects take its place
-        None if formula.weights is None else Use(formula.weights, "number"),
+        formula._weights(),
         None if formula.cluster is None else Use(formula.cluster, "label"),
         None if formula.time is None else Use(formula.time, "number"),
         None if formula.second_cluster is None else Use(formula.second_cluster, "label"),
         _effects(bar),
+        family,
     )

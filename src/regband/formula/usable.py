@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from regband.arrays import Array
-from regband.data.batch import Batch, Place, Use
+from regband.data.batch import Batch, Place
 from regband.errors import RegbandError, counted, listing, quote
+from regband.formula.weights import Weights
 from regband.limits import LARGEST
 
 Dropped = dict[tuple[str, str], int]  # rows by (reason, column); ("missing", "") counts each row once
 
 
-def usable(batch: Batch, weights: Use | None) -> tuple[Array, Dropped]:
+def usable(batch: Batch, weights: Weights | None) -> tuple[Array, Dropped]:
     """The positions of rows that are complete and have a positive weight, and a count of the others."""
     missing = {name: absent for name, absent in batch.missing().items() if absent.any()}
     dropped = {("missing", name): int(absent.sum()) for name, absent in missing.items()}
@@ -21,7 +22,7 @@ def usable(batch: Batch, weights: Use | None) -> tuple[Array, Dropped]:
         keep = ~np.logical_or.reduce(list(missing.values()))
         dropped["missing", ""] = len(batch) - int(keep.sum())
     if weights is not None:
-        values = batch.values[weights]
+        values = weights.of(batch.values)
         refuse_weights(values, weights.name, batch.place)
         if (zero := keep & (values == 0)).any():
             dropped["zero", weights.name] = int(zero.sum())
@@ -33,7 +34,7 @@ def refuse_weights(values: Array, name: str, place: Place) -> None:
     if (bad := (values < 0) | (values > LARGEST)).any():
         row = int(bad.argmax())
         raise RegbandError(
-            f"The weight in column {quote(name)} is {values[row]:g} in {place.name(row)}. "
+            f"The weight {quote(name)} is {values[row]:g} in {place.name(row)}. "
             "Weights are inverse variances, so they must be finite and not negative."
         )
 

@@ -44,7 +44,7 @@ class Averages(ABC):
         """Of their sum, in the units."""
 
     def _line_of(self, multiples: Array) -> Sampling:
-        return self.predictor.covariance.sampling((self.rows.cases.directions @ np.nan_to_num(multiples))[:, None])
+        return self.predictor.summed(self.rows, np.nan_to_num(multiples)[:, None])
 
 
 class OnLine(Averages):

@@ -16,7 +16,6 @@ from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
 from regband.methods import DEFAULT
-from regband.predictive import ERRORS, NORMAL
 from regband.results import Notes, Result, stacked
 
 _SCORED_ROWS = 1_000  # in each fold; more would hardly move the figures
@@ -27,7 +26,7 @@ def backtest(
     regression: Regression, levels: Confidence, errors: str | Sequence[str] | None = None, steps: object = None
 ) -> Result:
     fitted = regression.with_rows("A backtest")
-    wanted = list(ERRORS) if errors is None else errors if isinstance(errors, list | tuple) else [errors]
+    wanted = list(fitted.kinds) if errors is None else errors if isinstance(errors, list | tuple) else [errors]
     names = [regression.kind(name).name for name in wanted]
     if fitted.clock:
         return _by_horizon(fitted, levels, steps)
@@ -66,7 +65,7 @@ def _by_horizon(fitted: Fitted, levels: Confidence, steps: object) -> Result:
         start = timeline.calendar.steps(np.append(fold.timeline.end, held[time]))
         ahead.append(np.maximum(np.rint(start[1:] - start[0]), 1))
         for level in levels.values:
-            outcomes[level].append(_outcomes(fold, held, NORMAL.name, level))
+            outcomes[level].append(_outcomes(fold, held, fitted.usual_kinds[1].name, level))
 
     def scores(level: float) -> Result:
         found = [np.hstack(outcomes[level])[:, np.concatenate(ahead) == horizon] for horizon in horizons]

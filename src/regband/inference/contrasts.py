@@ -25,7 +25,7 @@ def resolve(fitted: Estimate, forms: Array) -> tuple[Array, Array]:
 
     One that uses an aliased term is NaN unless it obeys the dependency, as a new row must.
     """
-    known = fitted.estimable(fitted.shift(forms[:-1])) | ~forms[list(fitted.aliases)].any(axis=0)
+    known = fitted.estimable(fitted.shift(forms[:-1])) | ~forms[[*fitted.aliases, *fitted.infinite]].any(axis=0)
     return np.where(known, fitted.coefficients @ forms[:-1] + forms[-1], np.nan), fitted.directions(forms[:-1])
 
 

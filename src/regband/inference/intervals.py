@@ -33,8 +33,8 @@ def linear(
     above, below = sampling.tails(estimate)
     p_value = {"both": 2 * np.minimum(above, below), "lower": above, "upper": below}[levels.side]
     if not known.all():
-        notes.add(~known, "It cannot be estimated, because of a linear dependency among the terms.")
-    if fitted.exact:
+        notes.add(~known, f"It cannot be estimated, because of {fitted.unknown}.")
+    if fitted.exact and not std_error[known].any():
         notes.add(known, "The fit is exact, so there is no p-value.")
     if sampling.student.pooled is not None:
         notes.add(sampling.student.pooled & known, POOLED)
@@ -92,7 +92,7 @@ def taken_in(fitted: Estimate, contrasts: Array) -> Notes:
     notes, names = Notes(contrasts.shape[1]), fitted.design.names
     for row in np.flatnonzero(~fitted.estimable(fitted.shift(contrasts))) if fitted.aliases else ():
         dropped = [names[column] for column, takers in fitted.takers.items() if contrasts[takers, row].any()]
-        if dropped and not contrasts[list(fitted.aliases), row].any():
+        if dropped and not contrasts[[*fitted.aliases, *fitted.infinite], row].any():
             text = f"It has taken in the effect of {listing(dropped, 3)}, which the data cannot tell from it."
             notes.add(np.arange(len(notes)) == row, text)
     return notes

@@ -33,6 +33,7 @@ def calibrate(
     at: Any,
     levels: Confidence,
 ) -> Result:
+    regression.require_least_squares("Reading a predictor off the line", "For where a chance is half, use contrast.")
     kind, scale = regression.kind(errors), scale_of(regression.estimate.design.spec, back_transform)
     readings = numbers("observed", observed)
     if readings.ndim > 2:

@@ -41,11 +41,15 @@ def joint_test(regression: Regression, texts: Sequence[Any]) -> Result:
         ignored = {name: term for name, term in ignored.items() if name not in [each.name for each in terms]}
         basis = added_by(fitted, terms, list(ignored.values()))
         values, directions = np.r_[values, fitted.triangle[:-1, -1] @ basis], np.c_[directions, basis]
+        if lost := [names[i] for i in fitted.infinite if any(i in range(len(names))[t.columns] for t in terms)]:
+            notes.add(
+                True, f"This leaves out the rows that {listing(lost)} separate, so the effect may be clearer still."
+            )
         if ignored:
             notes.add(True, f"This is the overall effect, leaving aside {listing(ignored)} (a type II test).")
     test = NO_TEST
     if not len(values) or np.isnan(values).any():
-        notes.add(True, "It cannot be tested, because of a linear dependency among the terms.")
+        notes.add(True, f"It cannot be tested, because of {fitted.unknown}.")
     else:
         lengths = np.linalg.norm(directions, axis=0)
         left, sizes, right = np.linalg.svd(directions / lengths, full_matrices=False)

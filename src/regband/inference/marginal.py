@@ -51,31 +51,43 @@ class _Cells:
         weights: list[dict[int, float]],
         levels: Confidence,
         joined: bool = False,
+        linked: bool = False,
     ) -> list[Result]:
-        """In each cell, one row for each name, which combines the scenarios with its weights."""
+        """In each cell, one row for each name, which combines the scenarios with its weights.
+
+        With `linked`, the averages of a family are first taken to the scale of its link.
+        """
         require_few(max(len(names), len(scenarios)) * len(self.cells))
         regression, fitted = self.regression, self.regression.estimate
-        values, gradients = averaged(
+        values, gradients, totals = averaged(
             regression, [each._replace(setting=cell | each.setting) for cell in self.settings() for each in scenarios]
         )
+        if family := fitted.design.spec.family:
+            ended = np.array([not each.slope_of for each in scenarios] * len(self.cells)) & ~gradients.any(axis=0)
+            values = np.where(ended & bool(fitted.separated), np.nan, values)
+            if linked:
+                values, gradients, totals = (
+                    family.link(values),
+                    *(each / family.slope(values) for each in (gradients, totals)),
+                )
         combined = [
             {cell * len(scenarios) + i: weight for i, weight in row.items()}
             for cell in range(len(self.cells))
             for row in weights
         ]
-        estimate, gradient = (
+        estimate, gradient, total = (
             np.stack([each[..., list(row)] @ list(row.values()) for row in combined], axis=-1)
-            for each in (values, gradients)
+            for each in (values, gradients, totals)
         )
         notes, finite = Notes(len(combined)), np.isfinite(estimate) & np.isfinite(gradient).all(axis=0)
-        notes.add(~finite, "A term is undefined or infinite for some rows with these values.")
-        gradient[:, ~finite] = 0
-        estimate[~(finite & fitted.estimable(gradient))] = np.nan
+        notes.add(~finite & (not fitted.separated), "A term is undefined or infinite for some rows with these values.")
+        gradient[:, ~finite], total[:, ~finite] = 0, 0
+        estimate[~(finite & fitted.estimable(gradient, absorbed=True))] = np.nan
         self._note_outside(notes, len(names))
         directions = fitted.whitening @ np.where(np.isnan(estimate), 0, gradient)
-        family = together(regression, directions, levels) if joined else ALONE
-        sampling = regression.covariance.sampling(directions)
-        tables = linear(fitted, names * len(self.cells), estimate, sampling, notes, levels, family)
+        jointly = together(regression, directions, levels) if joined else ALONE
+        sampling = regression.predictor(None).sampling(directions, total)
+        tables = linear(fitted, names * len(self.cells), estimate, sampling, notes, levels, jointly)
         first = {
             each.name: [each.labels[cell[i]] for cell in self.cells for _ in names]
             for i, each in enumerate(self.variables)
@@ -96,7 +108,9 @@ def means(regression: Regression, by: Sequence[object], at: Any, levels: Confide
         scale_of(regression.estimate.design.spec, back_transform),
         _Cells.of(regression, "An adjusted mean", by, at),
     )
-    table = stacked(cells.tables([""], [Scenario(AS_OBSERVED)], [{0: 1}], levels))
+    table = stacked(cells.tables([""], [Scenario(AS_OBSERVED)], [{0: 1}], levels, linked=True))
+    if family := regression.estimate.design.spec.family:
+        table = undone(table, family.mean, lambda line: family.slope(family.mean(line)))
     if scale is not IDENTITY:
         table = undone(table, scale.inverse, scale.slope)
         kind = "a geometric mean" if scale.logarithm else "the square of a mean root"
@@ -128,7 +142,9 @@ def compare(
         f"{found.labels[later]} {'/' if back_transform else '-'} {found.labels[earlier]}" for earlier, later in pairs
     ]
     weights: list[dict[int, float]] = [{earlier: -1, later: 1} for earlier, later in pairs]
-    table = stacked(cells.tables(names, list(map(Scenario, found.settings)), weights, levels, joined=True))
+    table = stacked(
+        cells.tables(names, list(map(Scenario, found.settings)), weights, levels, joined=True, linked=back_transform)
+    )
     return as_factors(regression, table) if back_transform else table
 
 
@@ -155,5 +171,9 @@ def effects(
         weights += [{start: -1, start + i: 1} for i in range(1, len(found.labels))] or [{start: 1}]
     if not names:
         raise RegbandError("The formula has no predictor whose effect could be taken.")
-    table = stacked(cells.tables(names, scenarios, weights, levels))
+    if back_transform and spec.family and any(each.slope_of for each in scenarios):
+        raise RegbandError(
+            f"A slope has no {spec.family.ratio}. Use confint(back_transform=True), or compare two values with at=."
+        )
+    table = stacked(cells.tables(names, scenarios, weights, levels, linked=back_transform))
     return as_factors(regression, table) if back_transform else table

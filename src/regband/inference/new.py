@@ -69,7 +69,7 @@ class NewRows:
         if isinstance(new, str | os.PathLike) and regression.file is not None:  # the data's options carry over
             new = replace(regression.file, path=new, sheet=None, footer=None)
         opened = open_data(new, [use.name for use in uses], "the new rows")
-        optional = (spec.weights, *(spec.clusters if clusters else ()), regression.clock)
+        optional = (*spec.in_weights, *(spec.clusters if clusters else ()), regression.clock)
         uses += [use for use in optional if use and use.name not in leave and opened.has(use.name)]
         if echo and len(names := dict.fromkeys([*keep, *(use.name for use in uses)])) <= _ECHOED:
             keep = tuple(name for name in names if name in keep or name not in _OWN_COLUMNS)
@@ -153,5 +153,5 @@ class NewRows:
     def varied(self, predictor: Predictor, name: str, values: Array) -> Encoded:
         """The first row, repeated with these values of one predictor."""
         spec, first = self.regression.estimate.design.spec, self.first()[np.zeros(len(values), int)]
-        uses = {use: values for use in (*spec.predictors, spec.weights) if use and use.name == name}
+        uses = {use: values for use in (*spec.predictors, *spec.in_weights) if use.name == name}
         return predictor.encode(replace(first, values=first.values | uses), len(values), ranges=False)

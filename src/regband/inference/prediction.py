@@ -8,10 +8,11 @@ import numpy as np
 from regband.arrays import Array
 from regband.errors import RegbandError, choose, switch
 from regband.inference.confidence import Confidence
+from regband.inference.linked import prospect
 from regband.inference.outlook import Outlook, Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
-from regband.predictive import NORMAL, ErrorKind
+from regband.predictive import ErrorKind
 from regband.predictive.scales import IDENTITY, Scale, scale_of
 from regband.results import Notes, Result
 
@@ -51,7 +52,7 @@ class Prediction:
         cls, regression: Regression, interval: object, levels: Confidence, back_transform: object
     ) -> "Prediction":
         """Forecasts have errors of their own, so they take the error model that costs nothing to learn."""
-        return cls.of(regression, interval, levels, NORMAL.name, back_transform, False)
+        return cls.of(regression, interval, levels, regression.usual_kinds[1].name, back_transform, False)
 
     @property
     def about_actual_values(self) -> bool:
@@ -59,7 +60,7 @@ class Prediction:
 
     @cached_property
     def prospect(self) -> Prospect:
-        return Prospect(self.regression, self.kind, self.scale, self.about_actual_values)
+        return prospect(self.regression, self.kind, self.scale, self.about_actual_values)
 
     @property
     def predictor(self) -> Predictor:
@@ -90,7 +91,11 @@ class Prediction:
             if self.interval in ("both", "prediction") and actual is not None:
                 low, high = actual.bounds(tail) if levels.side == "both" else levels.between(actual.quantile, tail)
                 bounds["pred_low"], bounds["pred_high"] = low, high = low + blank, high + blank
-                own = _with_misses(notes, outlook.estimate, low, high, tail)
+                own = (
+                    notes
+                    if self.regression.estimate.likelihood
+                    else _with_misses(notes, outlook.estimate, low, high, tail)
+                )
             return Result(columns | bounds | {"note": own})
 
         return levels.each(table)

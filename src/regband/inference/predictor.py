@@ -24,6 +24,8 @@ from regband.predictive.scatter import NewErrors
 from regband.results import Notes, Result
 
 POOLED = "It rests on a single row or cluster, so its interval uses a pooled variance."
+SEPARATED = "It cannot be estimated: rows like it all had the same outcome (separation), or there were none."
+_DEPENDENT = "It cannot be estimated: it breaks a linear dependency that holds in the data."
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,7 @@ class Predictor:
             on_line += fitted.level_effects[levels].sum(axis=0)
         if fitted.aliases:
             estimable = fitted.estimable(within, absorbed=True)
-            notes.add(
-                valid & ~estimable, "It cannot be estimated: it breaks a linear dependency that holds in the data."
-            )
+            notes.add(valid & ~estimable, SEPARATED if fitted.separated else _DEPENDENT)
             valid = valid & estimable
         directions = fitted.whitening @ within
         outside = self._outside(batch, directions, valid, notes if ranges else Notes(len(batch)))
@@ -107,7 +107,7 @@ class Predictor:
         roots: Any = 1.0
         unweighted = None
         if spec.weights and self.scatter is not None:
-            weights = batch.values.get(spec.weights, np.full(len(batch), np.nan))
+            weights = spec.weights.of(batch.values, len(batch))
             refuse_weights(weights, spec.weights.name, batch.place)
             unweighted = ~(weights > 0)
             notes.add(
@@ -129,11 +129,16 @@ class Predictor:
 
     def summed(self, rows: Encoded, weights: Array) -> Sampling:
         """Of weighted sums of the rows' estimates. `weights` has a row for each of them, and a column for each sum."""
-        line, effects = self.covariance.sampling(rows.cases.directions @ weights), self.estimate.effects
-        if effects is None or rows.levels is None or self.level_errors is None:
+        effects, totals = self.estimate.effects, None
+        if effects is not None and rows.levels is not None:
+            totals = dummies(rows.levels, 1.0 * ~np.isnan(rows.estimate), len(effects.rows)) @ weights
+        return self.sampling(rows.cases.directions @ weights, totals)
+
+    def sampling(self, directions: Array, totals: Array | None) -> Sampling:
+        """Of contrasts that also hold these multiples of the absorbed effects, as [level, contrast]."""
+        line, effects = self.covariance.sampling(directions), self.estimate.effects
+        if effects is None or totals is None or self.level_errors is None or not totals.any():
             return line
-        answered = 1.0 * ~np.isnan(rows.estimate)
-        totals = dummies(rows.levels, answered, len(effects.rows)) @ weights
         shares = totals**2 * reciprocal(effects.links.weights)[:, None]
         shares *= reciprocal(shares.sum(axis=0))
         return self.level_errors.added(line, effects.links.variance(totals), lambda values: values @ shares)
@@ -150,7 +155,11 @@ class Predictor:
                 _explain_values(self.estimate.design, batch, notes)
             for each, known in zip(groups, seen):
                 spelt = np.logical_and.reduce([batch.values[use] >= 0 for use in each.uses])
-                notes.add(spelt & ~known, f"{each.name} has a level that is not in the data.")
+                spelt &= ~known
+                if self.estimate.separated:
+                    notes.add(spelt, SEPARATED)
+                else:
+                    notes.add(spelt, f"{each.name} has a level that is not in the data.")
         valid = valid & seen.all(axis=0)
         if len(groups) > 1:
             linked = effects.links.estimable(levels)

@@ -7,6 +7,7 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.errors import RegbandError, quote
+from regband.inference.linked import prospect
 from regband.inference.new import NewRows
 from regband.inference.outlook import Outlook, Prospect
 from regband.inference.predictor import Encoded, Predictor
@@ -48,7 +49,7 @@ class Chance:
                 f"Nothing is above {above:g} and below {below:g}. For the chance between them, swap the two."
             )
         scale = scale_of(regression.estimate.design.spec, back_transform)
-        return cls(Prospect(regression, regression.kind(errors), scale, actual=True), above, below)
+        return cls(prospect(regression, regression.kind(errors), scale, actual=True), above, below)
 
     @property
     def predictor(self) -> Predictor:

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from regband.arrays import Array
 from regband.covariance.base import Coefficients, Covariance
 from regband.covariance.levels import LevelErrors
 from regband.data.batch import Use
@@ -13,6 +16,7 @@ from regband.data.options import File
 from regband.dependence import Dependence, Serial, relation
 from regband.engine.scan import Engine
 from regband.errors import RegbandError, choose, listing, quote
+from regband.fitting import likelihood
 from regband.fitting.estimate import Estimate
 from regband.fitting.extent import Extent
 from regband.fitting.passes import fit_formula
@@ -20,7 +24,7 @@ from regband.fitting.series import Timeline
 from regband.formula.specification import Formula
 from regband.inference.predictor import Predictor
 from regband.methods import Choice, Method, select
-from regband.predictive import ERRORS, ErrorKind
+from regband.predictive import ERRORS, FAMILY_ERRORS, ErrorKind
 from regband.predictive.scatter import NewErrors
 from regband.predictive.wander import Wander
 from regband.verdicts import Verdicts
@@ -46,6 +50,10 @@ class Regression(ABC):
     @abstractmethod
     def covariance(self) -> Covariance: ...
 
+    @property
+    @abstractmethod
+    def aic(self) -> float: ...
+
     @abstractmethod
     def predictor(self, kind: ErrorKind | None) -> Predictor:
         """For questions about new rows. With no kind, it answers only about their average."""
@@ -65,7 +73,22 @@ class Regression(ABC):
         """Of a series: what its forecasts start from."""
 
     def kind(self, errors: object) -> ErrorKind:
-        return self.method.errors if errors is None else ERRORS[choose("errors", errors, ERRORS)]
+        if errors is None:
+            return self.usual_kinds[self.method.textbook]
+        return self.kinds[choose("errors", errors, self.kinds)]
+
+    @property
+    def kinds(self) -> Mapping[str, ErrorKind]:
+        return FAMILY_ERRORS if self.estimate.likelihood else ERRORS
+
+    @property
+    def usual_kinds(self) -> list[ErrorKind]:
+        """The default, and the textbook's."""
+        return list(self.kinds.values())[:2]
+
+    def require_least_squares(self, what: str, advice: str = "") -> None:
+        if family := self.estimate.design.spec.family:
+            raise RegbandError(f"{what} is for least squares, and not for family={family.name!r}. {advice}".strip())
 
     @property
     def clock(self) -> Use | None:
@@ -94,11 +117,23 @@ class Fitted(Regression):
 
     @cached_property
     def coefficients(self) -> Coefficients:
-        return self.dependence.coefficients if self.method.default else Coefficients.of(self.covariance, self.estimate)
+        if self.method.default and self._bias is None:
+            return self.dependence.coefficients
+        return Coefficients.of(self.covariance, self.estimate)
+
+    @cached_property
+    def _bias(self) -> Array | None:
+        return likelihood.bias(self.dependence.passes) if self.method.default else None
+
+    @cached_property
+    def aic(self) -> float:
+        return likelihood.aic(self.dependence.passes)
 
     @cached_property
     def covariance(self) -> Covariance:
         covariance, effects = self.method.estimators[type(self.dependence)](self.dependence), self.estimate.effects
+        if self._bias is not None:
+            covariance = _allowing_for(self._bias, covariance, self.estimate)
         return covariance if effects is None else replace(covariance, absorbed=effects.rank)
 
     @cached_property
@@ -127,6 +162,18 @@ class Fitted(Regression):
         return self.dependence.wander
 
 
+def _allowing_for(bias: Array, covariance: Covariance, estimate: Estimate) -> Covariance:
+    """The mean squared error in place of the variance. That covers a bias of any size, even if it is judged at half."""
+    directions = estimate.coefficient_directions[:, estimate.kept]
+    large = np.abs(bias @ directions) > covariance.std_error(directions) / 2
+    names = [estimate.design.names[column] for column in estimate.kept[large] if column not in estimate.infinite]
+    note = (
+        f"With so few rows for each coefficient or level, the estimate of {listing(names)} is biased away from 0. "
+        "The intervals are widened to allow for that."
+    )
+    return replace(covariance.plus(np.outer(bias, bias)), notes=covariance.notes + (note,) * bool(names))
+
+
 @dataclass(frozen=True)
 class Saved(Regression):
     saved_notes: tuple[str, ...]
@@ -136,6 +183,11 @@ class Saved(Regression):
     errors: Mapping[str, NewErrors]
     level_errors: LevelErrors | None
     series: tuple[Timeline, Wander] | None
+    saved_aic: float
+
+    @property
+    def aic(self) -> float:
+        return self.saved_aic
 
     @property
     def timeline(self) -> Timeline:
@@ -174,7 +226,6 @@ class Saved(Regression):
 
 
 def regress(formula: Formula, data: Any, choice: Choice, client: Any) -> Fitted:
-    formula = formula.with_clusters_apart()
     kind = relation(formula)
     method = select(choice, kind)  # a misspelt method is refused before any data is read
     fitted = Fitted.of(kind(fit_formula(formula, data, Engine(client))), method)

@@ -13,6 +13,7 @@ from regband.arrays import Array
 from regband.data.batch import Use, Values
 from regband.data.labels import UNSEEN, Levels, as_number
 from regband.errors import RegbandError, quote, suggest
+from regband.fitting.absorb import dummies
 from regband.fitting.working import Working
 from regband.formula.design import Design, Factor
 from regband.inference.names import spellings
@@ -52,6 +53,8 @@ def variable(regression: Fitted, name: object, at: Mapping[str, Any]) -> Variabl
         return Variable(str(name), list(labels), [Setting({}, {named[0].variable.name: i}) for i in range(len(labels))])
     column = named[0].variable.uses[0].name if named else name
     uses = tuple(use for use in design.spec.predictors if use.name == column)
+    if any(use in effect for use in uses for effect in design.spec.effects):
+        raise RegbandError(f"{quote(name)} is absorbed, so its levels cannot be set. Write C({name}) before the |.")
     if not uses:
         known = [
             *(use.name for use in design.spec.predictors),
@@ -135,37 +138,59 @@ class Scenario(NamedTuple):
     slope_of: tuple[Use, ...] = ()  # the average slope along this number, in place of the average itself
 
 
-def averaged(regression: Fitted, scenarios: Sequence[Scenario]) -> tuple[Array, Array]:
-    """Each scenario's average, and its gradient in the shifted coefficients as a column."""
-    estimate, ranges = regression.estimate, regression.dependence.passes.extent.ranges
-    design = estimate.design
+class Averaged(NamedTuple):
+    """One scenario in each column."""
+
+    values: Array
+    gradients: Array  # in the shifted coefficients, less what absorbed effects explain of the columns
+    totals: Array  # the same in each absorbed effect
+
+
+def averaged(regression: Fitted, scenarios: Sequence[Scenario]) -> Averaged:
+    """A row that separation leaves at an end of the range stays there, and adds nothing to the error."""
+    passes = regression.dependence.passes
+    estimate, ranges, linearised = regression.estimate, passes.extent.ranges, passes.linearised
+    design, effects = estimate.design, estimate.effects
     fields = {field.name: getattr(design, field.name) for field in dataclasses.fields(design)}
 
-    def encoded(block: Working, rows: Values, setting: Setting, held: Values) -> tuple[Array, Array]:
-        """The columns, and how far the line moves from where the rows were."""
+    def summed(block: Working, rows: Values, setting: Setting, held: Values, weights: Array) -> Array:
+        """The weighted sums of the gradients in the coefficients and in the effects, and of the means."""
         columns = _Set(**fields, given=setting.codes, held=held).matrix(rows, len(block))
-        moved = estimate.shifted @ (columns - block.matrix[:-1]) + (
-            design.offset(rows) - design.offset(block.rows.values)
-        )
-        return columns, moved
+        within, slopes = effects.removed(columns, block.levels) if effects else columns, weights
+        if linearised is None or linearised.line is None:
+            means = block.centre + estimate.shifted @ (columns - block.matrix[:-1])
+            means += design.offset(rows) - design.offset(block.rows.values)
+        else:
+            means = linearised.family.mean(linearised.line.at(design, columns, block.rows) + design.offset(rows))
+            slopes = weights * linearised.family.slope(means)
+            if estimate.separated:
+                known = estimate.estimable(within, absorbed=True) | np.isnan(means)
+                known &= (effects.rows[block.levels] > 0).all(axis=0) if effects else True
+                ended = linearised.family.slope(means) < 1e-3 * linearised.average
+                means, slopes = np.where(known, means, np.where(ended, means.round(), np.nan)), slopes * known
+        totals = dummies(block.levels, slopes, len(effects.rows)).sum(axis=1) if effects else []
+        return np.concatenate([within @ slopes, totals, [means @ weights]])
 
     def one(block: Working, scenario: Scenario) -> Array:
         setting, uses = scenario
         rows = block.rows.values | {use: np.full(len(block), value) for use, value in setting.values.items()}
         if not uses:
-            columns, moved = encoded(block, rows, setting, rows)
-            return np.append(columns.sum(axis=1), (block.centre + moved).sum())
+            return summed(block, rows, setting, rows, np.ones(len(block)))
         (low, high), x = ranges[uses[0]], rows[uses[0]]
         step = 1e-5 * (np.minimum(high - low or 1, np.abs(x) + 1e-300) if low > 0 else high - low or 1)
         up, down = x + step, x - step
-        (above, rise), (below, fall) = (
-            encoded(block, rows | dict.fromkeys(uses, each), setting, rows) for each in (up, down)
+        above, below = (
+            summed(block, rows | dict.fromkeys(uses, each), setting, rows, 1 / (up - down)) for each in (up, down)
         )
-        return np.append((above - below) @ (1 / (up - down)), (rise - fall) @ (1 / (up - down)))
+        result: Array = above - below
+        return result
 
     def kernel(block: Working) -> Array:
         with np.errstate(all="ignore"):
             return np.array([one(block, scenario) for scenario in scenarios])
 
-    found = regression.dependence.passes.scan(kernel, "Averaging") / estimate.nobs
-    return found[:, -1], found[:, :-1].T
+    limits.require_memory(
+        4 * len(scenarios) * len(effects.rows if effects else ()), "This average", "Choose fewer levels."
+    )
+    found = passes.scan(kernel, "Averaging").T / estimate.nobs
+    return Averaged(found[-1], found[: len(design.names)], found[len(design.names) : -1])

@@ -34,6 +34,7 @@ class Tolerance:
     def of(
         cls, regression: Regression, errors: str | None, back_transform: object, content: object, levels: Confidence
     ) -> "Tolerance":
+        regression.require_least_squares("A tolerance limit", "For the range of a single case, use predict.")
         scale = scale_of(regression.estimate.design.spec, back_transform)
         kind, content = regression.kind(errors), share("content", content)
         if relation(regression.estimate.design.spec) is not Independent:

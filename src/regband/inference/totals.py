@@ -9,6 +9,7 @@ from regband.arrays import Array
 from regband.covariance.base import Student
 from regband.errors import RegbandError
 from regband.inference.averages import Averages, Learnt
+from regband.inference.linked import Linked
 from regband.inference.new import NewRows
 from regband.inference.outlook import FORECAST, Outlook, Prospect
 from regband.inference.prediction import Prediction
@@ -29,7 +30,7 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
     rows, notes = new.whole(prospect.predictor), Notes(1)
     if not len(rows.cases):
         raise RegbandError("There are no rows to sum.")
-    if len(rows.cases) == 1:
+    if len(rows.cases) == 1 and not (isinstance(prospect, Linked) and prospect.counts_trials):
         return prospect.outlook(rows), 0 * rows.centre, rows.notes
     notes.add(np.isnan(rows.centre).any(), "A total needs every one of its rows.")
     notes.include(rows.notes)
@@ -47,6 +48,8 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
 
 
 def _on_line(prospect: Prospect, rows: Encoded, notes: Notes) -> Outlook:
+    if isinstance(prospect, Linked):
+        return prospect.total_on_line(rows, notes)
     mean = prospect.averages(rows)
     line, estimate = mean.summed(), mean.at().sum(keepdims=True)
     slope = np.sum(mean.slope * np.ones(len(rows.cases)))
@@ -81,6 +84,8 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
 
 
 def _forecast(prospect: Prospect, rows: Encoded) -> Outlook:
+    if isinstance(prospect, Linked):
+        return prospect.total_forecast(rows)
     wander, ahead, scale = prospect.regression.wander, prospect.ahead(rows), prospect.scale
     if scale is IDENTITY:
         found, line = wander.total(ahead), rows.estimate.sum(keepdims=True)

@@ -1,10 +1,10 @@
 """The `errors`: how actual values scatter around the line. Each gives one distribution for a new row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from regband.predictive import adaptive, conformal, normal, redrawn, shapes
+from regband.predictive import adaptive, conformal, dispersion, normal, redrawn, shapes
 from regband.predictive.base import ErrorModel
 from regband.predictive.training import Training
 
@@ -34,3 +34,5 @@ ERRORS = {
         ErrorKind("conformal", conformal.learn, any_shape=True, bounds_only=True, holds_residuals=True),
     )
 }
+TEXTBOOK = ErrorKind("textbook", dispersion.textbook)
+FAMILY_ERRORS = {"adaptive": replace(ADAPTIVE, learn=dispersion.learn), TEXTBOOK.name: TEXTBOOK}

@@ -80,7 +80,7 @@ def _undoing(response: Node) -> Scale | None:
 
 
 def undoing(spec: Specification) -> Scale | None:
-    return _undoing(spec.response.node)
+    return None if spec.family else _undoing(spec.response.node)
 
 
 def can_undo(spec: Specification) -> bool:
@@ -90,6 +90,11 @@ def can_undo(spec: Specification) -> bool:
 def scale_of(spec: Specification, back_transform: object) -> Scale:
     if not switch("back_transform", back_transform):
         return IDENTITY
+    if spec.family:
+        raise RegbandError(
+            f"With family={spec.family.name!r} these values are on the scale of the response already. "
+            "Leave back_transform out."
+        )
     if (scale := undoing(spec)) is None:
         raise RegbandError(
             f"back_transform undoes log, log2, log10, log1p or sqrt, and the response {quote(spec.response.name)} "
@@ -99,7 +104,9 @@ def scale_of(spec: Specification, back_transform: object) -> Scale:
 
 
 def log_rate(spec: Specification) -> float:
-    """The natural logarithm of the base of a log response."""
+    """The natural logarithm of the base of a log response, or of a family's link."""
+    if spec.family:
+        return 1.0
     scale = undoing(spec)
     if scale is None or not scale.logarithm:
         raise RegbandError(

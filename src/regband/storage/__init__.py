@@ -26,11 +26,11 @@ from regband.fitting.extent import Extent
 from regband.fitting.series import Timeline
 from regband.formula.design import Design, encode
 from regband.formula.learning import Learnt
-from regband.formula.specification import Formula, Specification, specified
+from regband.formula.specification import Formula, specified
 from regband.formula.transforms import Transform
 from regband.inference.regression import Regression, Saved
 from regband.methods import METHODS
-from regband.predictive import ADAPTIVE, NORMAL
+from regband.predictive import ADAPTIVE
 from regband.predictive.scatter import NewErrors
 from regband.predictive.wander import Wander
 from regband.present.output import output_path
@@ -58,14 +58,15 @@ def save(regression: Regression, path: object, errors: object = ()) -> Path:
     else:
         paths = regression.with_rows("Saving").dependence.passes.source.paths
     target, covariance = output_path(path, paths), regression.covariance.without_rows()
-    predictors = {kind.name: regression.predictor(kind) for kind in (ADAPTIVE, NORMAL, *wanted)}
+    predictors = {kind.name: regression.predictor(kind) for kind in (*regression.usual_kinds, *wanted)}
     estimate, nameless = regression.estimate, _without_names(paths)
+    spec = estimate.design.spec
     parts = covariance.parts if isinstance(covariance, TwoWay) else [covariance]
     wide = [_WIDE] * any(isinstance(part, Adjusted) and isinstance(part.squares, Bound) for part in parts)
     checks = {name: verdicts(regression, name) for name in predictors}
     content = {
         "written by": f"regband {version('regband')}",
-        "formula": _formula(estimate.design.spec),
+        "formula": to_json(spec.formula) | {"dot": spec.dot},
         "method": regression.method.name,
         "coefficients": dict(zip(estimate.design.names, estimate.reported)),
         "notes": [*dict.fromkeys(map(nameless, [*regression.notes, *wide]))],
@@ -73,6 +74,7 @@ def save(regression: Regression, path: object, errors: object = ()) -> Path:
             name: found._replace(findings=tuple(each._replace(advice=nameless(each.advice)) for each in found.findings))
             for name, found in checks.items()
         },
+        "aic": regression.aic,
         "pandas": regression.pandas,
         "file options": regression.file and {name: getattr(regression.file, name) for name in _FILE_OPTIONS},
         "readings": estimate.readings,
@@ -80,9 +82,9 @@ def save(regression: Regression, path: object, errors: object = ()) -> Path:
         "estimate": to_json(estimate, leave=("design", "readings")),
         "coefficient errors": regression.coefficients.sampling,
         "covariance": replace(covariance, notes=()),
-        "extent": predictors[NORMAL.name].extent,
+        "extent": predictors[ADAPTIVE.name].extent,
         "errors": {name: predictor.errors for name, predictor in predictors.items()},
-        "level errors": predictors[NORMAL.name].level_errors,
+        "level errors": predictors[ADAPTIVE.name].level_errors,
         "series": regression.clock and (regression.timeline, regression.wander),
     }
     document.write(to_json(content), target)
@@ -121,6 +123,7 @@ def _restored(content: dict[str, Any]) -> Saved:
         from_json(content["errors"], Mapping[str, NewErrors]),
         from_json(content["level errors"], LevelErrors | None),
         from_json(content["series"], tuple[Timeline, Wander] | None),
+        from_json(content["aic"], float),
     )
 
 
@@ -131,16 +134,11 @@ def _without_names(paths: Sequence[str]) -> Callable[[str], str]:
     return lambda text: re.sub("^the data", "The data", pattern.sub("the data", text))
 
 
-def _formula(spec: Specification) -> dict[str, Any]:
-    parts = {name: getattr(spec, name) for name in Formula._fields[1:]}
-    return {"text": spec.text, "dot": spec.dot} | {name: use and use.name for name, use in parts.items()}
-
-
 def _encoding(design: Design) -> dict[str, Any]:
     """The labels of clusters are left out: they grow with the rows, and new rows are in new clusters."""
     levels, transforms = design.learnt.levels, design.learnt.transforms
     return {
-        "levels": {use: levels[use] for use in design.spec.predictors if use in levels},
+        "levels": {use: levels[use] for use in (*design.spec.response.uses, *design.spec.predictors) if use in levels},
         "transforms": {node.text: transforms[node] for node in design.spec.nodes if node in transforms},
         "shift": design.shift,
         "combinations": design.learnt.combinations,
@@ -154,7 +152,7 @@ def _design(formula: dict[str, Any], encoding: dict[str, Any]) -> Design:
     learnt = Learnt(
         {use: Levels(labels) for use, labels in levels.items()},
         transforms={node: transforms[node.text] for node in spec.nodes if node.text in transforms},
-        combinations=from_json(encoding.get("combinations", {}), Mapping[tuple[Use, ...], Array]),
+        combinations=from_json(encoding["combinations"], Mapping[tuple[Use, ...], Array]),
     )
     design = encode(spec, learnt)
     return replace(design, shift=np.reshape(from_json(encoding["shift"], Array), design.shift.shape))

@@ -21,6 +21,7 @@ from regband.dependence.clustered import ClusteredErrors
 from regband.dependence.serial import SerialErrors
 from regband.formula.transforms import Transform
 from regband.predictive.adaptive import Adaptive
+from regband.predictive.dispersion import Dispersed
 from regband.predictive.normal import Normal
 from regband.predictive.scatter import NewErrors
 from regband.predictive.shapes import Tabulated
@@ -31,7 +32,7 @@ KINDS: dict[str, type] = {
     "covariance": Covariance, "classical": Spherical, "jackknife": Sandwich, "cr2": BiasReduced, "cosines": Cosines,
     "polynomial": Quartic, "bound": Bound, "student": Student,
     "independent": NewErrors, "clustered": ClusteredErrors, "serial": SerialErrors,
-    "adaptive": Adaptive, "normal": Normal, "quantiles": Tabulated,
+    "adaptive": Adaptive, "normal": Normal, "quantiles": Tabulated, "dispersed": Dispersed,
     **{kind.__name__.lower(): kind for kind in get_args(Transform)},
 }  # fmt: skip
 _NAMES = {kind: name for name, kind in KINDS.items()}

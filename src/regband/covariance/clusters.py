@@ -10,7 +10,7 @@ from regband.covariance import absorbed
 from regband.covariance.adjusted import Squares
 from regband.covariance.base import Covariance, Pooled
 from regband.covariance.gather import Blocks, Grouping, over_clusters
-from regband.covariance.large.light import Light, light_below, light_moves, moments
+from regband.covariance.large.light import LIGHT, Light, light_below, light_moves, moments
 from regband.covariance.large.stretched import Stretched, overlaps
 from regband.covariance.reduced import BiasReduced
 from regband.covariance.sandwich import SINGULAR, Axes, Sandwich, cluster_moves
@@ -45,11 +45,20 @@ def cr2(passes: Passes, grouping: Grouping) -> Covariance:
     return _estimate(passes, grouping, BiasReduced, 0.5, description).covariance
 
 
-def _summarise(lens: Lens | None, rank: int, power: float, floor: float, keep_moves: bool, blocks: Blocks) -> _Sums:
-    leverage, squares, weight = blocks.leverage, blocks.squares, blocks.sums[:, 1, -1]
+def _summarise(
+    lens: Lens | None, rank: int, power: float, floor: float, keep_moves: bool, quick: bool, blocks: Blocks
+) -> _Sums:
+    """With `quick`, clusters that are plainly light get a bound and a short series, which move a width by under 0.03%."""
+    leverage, weight = blocks.leverage, blocks.sums[:, 1, -1]
+    slight = leverage < min(floor, LIGHT) * quick
+    squares = leverage**2 if slight.all() else np.where(slight, leverage**2, blocks.squares)
     largest = np.sqrt(squares)  # no axis has more leverage
     heavy, kept = largest >= floor, []
-    moves = blocks.scores.copy() if heavy.all() else light_moves(blocks, ~heavy, largest[~heavy].max(), power)
+    moves = (
+        blocks.scores.copy()
+        if heavy.all()
+        else light_moves(blocks, ~heavy, largest[~heavy].max(), power, 1e-7 if slight.all() else 1e-14)
+    )
     if heavy.any():
         axes, leverages = blocks[heavy].axes()
         if lens is not None and lens.doubt:
@@ -74,7 +83,11 @@ def _estimate(plain: Passes, grouping: Grouping, kind: type[Sandwich], power: fl
     passes = absorbed.for_clusters(plain, grouping, crossing, power)
     floor = light_below(count, min(estimate.nobs, count * passes.rank), passes.rank)
     keep_moves = count * estimate.rank <= _KEPT_MOVES
-    sums = over_clusters(passes, grouping, partial(_summarise, passes.lens, estimate.rank, power, floor, keep_moves))
+    sums = over_clusters(
+        passes,
+        grouping,
+        partial(_summarise, passes.lens, estimate.rank, power, floor, keep_moves, bool(estimate.effects)),
+    )
     nothing = np.zeros(0, int), np.zeros(0), np.zeros(0), np.zeros((0, passes.rank))
     owners, weights, leverage, axes = map(np.concatenate, zip(nothing, *sums.axes))
     singular, pooled, notes, moves = leverage >= SINGULAR, None, [], None

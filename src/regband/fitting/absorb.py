@@ -11,9 +11,11 @@ import numpy as np
 from regband.arrays import Array, Whole
 from regband.data.batch import Values
 from regband.errors import counted, quote
-from regband.fitting.links import Cells, Links, sparse
+from regband.fitting.links import Cells, Links, reciprocal, sparse
 from regband.formula.design import Block, Design
 from regband.formula.groups import Groups
+
+_LEFT = 1e-3  # the share of any combination of the columns that must be left for subtraction to be accurate
 
 
 @dataclass(frozen=True)
@@ -70,30 +72,34 @@ def _levels(groups: Sequence[Groups], starts: Array, values: Values) -> Array:
     return levels
 
 
-def _sums(groups: Sequence[Groups], starts: Array, block: Block) -> tuple[Array, Array, Array, Array, Cells]:
+Sums = tuple[Array, Array, Array, Cells]  # of the columns, weights and rows in each level, and of weights in each pair
+
+
+def level_sums(design: Design) -> tuple[Callable[[Block], Sums], int]:
+    """The kernel of the one pass that absorbing takes, and the rows of its blocks: each sum has every level."""
+    groups = design.effects
+    starts = np.cumsum([0, *map(len, groups)])
+    return partial(_sums, groups, starts), max(design.block_rows, min(2 * int(starts[-1]), 2**23 // len(design.shift)))
+
+
+def _sums(groups: Sequence[Groups], starts: Array, block: Block) -> Sums:
     levels, count = _levels(groups, starts, block.rows.values), int(starts[-1])
     weights = np.ones(len(block)) if block.weights is None else block.weights
     spread, rows = dummies(levels, weights, count), np.bincount(levels.ravel(), minlength=count)
-    weighted = block.matrix if block.weights is None else block.matrix * weights
     pairs = [(one, other - starts[1], weights) for one, other in combinations(levels, 2)]
-    return (
-        spread @ block.matrix.T,
-        rows.astype(float) if block.weights is None else spread.sum(axis=1),
-        rows,
-        np.einsum("ij,ij->i", weighted, block.matrix),
-        Cells((count, count - int(starts[1])), pairs),
-    )
+    totals = rows.astype(float) if block.weights is None else spread.sum(axis=1)
+    return spread @ block.matrix.T, totals, rows, Cells((count, count - int(starts[1])), pairs)
 
 
-def absorb(design: Design, each_block: Callable[[Callable[[Block], Any], int], Any]) -> Effects:
-    """One pass for the sums in each level and in each pair of levels, and a solve that needs no more rows."""
-    groups = design.effects
-    starts = np.cumsum([0, *map(len, groups)])
-    size = max(design.block_rows, min(2 * int(starts[-1]), 2**23 // len(design.shift)))  # each sum has every level
-    sums, weights, rows, squares, cells = each_block(partial(_sums, groups, starts), size)
+def absorb(design: Design, found: Sums, products: Array) -> tuple[Effects, Array | None]:
+    """The effects, and the cross-products of what they leave, unless finding those by subtraction would cost digits."""
+    (sums, weights, rows, cells), starts = found, np.cumsum([0, *map(len, design.effects)])
     links = Links.of(starts, weights, cells.table())
-    coefficients = links.solve(sums, np.sqrt(squares))
-    explained = np.maximum(np.einsum("ij,ij->j", sums, coefficients), 0)
-    total = sums[: starts[1], -1].sum()
-    about_mean = max(explained[-1] - total**2 / (weights[: starts[1]].sum() or 1), 0)
-    return Effects(links, coefficients, rows, np.sqrt(explained), float(about_mean), links.rank)
+    coefficients = links.solve(sums, np.sqrt(products.diagonal()))
+    explained = np.dot(sums.T, coefficients)
+    squares = np.maximum(explained.diagonal(), 0)
+    about_mean = max(squares[-1] - sums[: starts[1], -1].sum() ** 2 / weights[: starts[1]].sum(), 0)
+    effects = Effects(links, coefficients, rows, np.sqrt(squares), float(about_mean), links.rank)
+    left = products - explained - explained.T + links.quadratic(coefficients)  # an error of the solve enters squared
+    scale = np.sqrt(reciprocal(products.diagonal()))
+    return effects, left if np.linalg.eigvalsh(left * scale * scale[:, None])[0] > _LEFT else None

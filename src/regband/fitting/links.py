@@ -117,6 +117,12 @@ class Links:
         above = sparse((self.shared, self.columns + self._first, self.pointers), shape=(len(self.weights),) * 2)
         return sparse(above + above.T + diags_array(self.weights))
 
+    def quadratic(self, effects: Array) -> Array:
+        """α'D'WDα, for several α in columns."""
+        above = np.dot((self._above.T @ effects).T, effects[self._first :])
+        result: Array = np.dot(effects.T * self.weights, effects) + above + above.T
+        return result
+
     def among(self, effects: Sequence[int]) -> "Links":
         """The equations of some of the effects."""
         from scipy.sparse import triu
@@ -203,12 +209,15 @@ class Links:
         """How many sets of levels of two effects have no row in common."""
         from scipy.sparse.csgraph import connected_components
 
-        table = self.between(one, other)
-        size = sum(table.shape)
-        pointers = np.pad(table.indptr, (0, table.shape[1]), "edge")
-        graph = sparse((table.data, table.indices + table.shape[0], pointers), shape=(size, size))
-        empty = size - np.count_nonzero(self.weights[self.levels([one, other])])
-        return int(connected_components(graph, directed=False, return_labels=False) - empty)
+        def count(table: Any) -> int:
+            size, pointers = sum(table.shape), np.pad(table.indptr, (0, table.shape[1]), "edge")
+            graph = sparse((table.data, table.indices + table.shape[0], pointers), shape=(size, size))
+            return int(connected_components(graph, directed=False, return_labels=False))
+
+        whole = self.between(one, other)
+        if count(whole[: 2 * whole.shape[1]]) == 1:  # a few levels of the one already link all those of the other
+            return 1
+        return count(whole) - int((self.weights[self.levels([one, other])] == 0).sum())
 
     def solve(self, sums: Array, lengths: Array) -> Array:
         """A solution for each column of D'Wx, where x has about this length."""

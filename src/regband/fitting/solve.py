@@ -13,7 +13,7 @@ from regband.data.batch import Batch
 from regband.data.source import Source
 from regband.engine.scan import Engine
 from regband.errors import RegbandError, counted, listing
-from regband.fitting.absorb import Effects, absorb
+from regband.fitting.absorb import Effects, absorb, level_sums
 from regband.fitting.aliases import choose_dropped
 from regband.fitting.estimate import Estimate
 from regband.fitting.factor import ROUNDING, dropping, from_cross_products, from_triangle, precise_product
@@ -58,11 +58,16 @@ def solve(
         return engine.scan(source, within, rows or design.block_rows, "Fitting")
 
     if design.spec.effects:
-        effects = absorb(design, lambda kernel, rows: each_block(design, kernel, False, rows))
-    found = each_block(design, _cross_products, False)
+        by_level, rows = level_sums(design)
+        found, sums = each_block(design, lambda block: (_cross_products(block), by_level(block)), False, rows)
+    else:
+        found, sums = each_block(design, _cross_products, False), None
     products, nobs, total_weight, dropped, notes = found or (np.zeros(0), 0, 0, {}, [])
     if not nobs:
         raise no_rows(dropped)
+    if sums is not None:
+        effects, left = absorb(design, sums, products)
+        products = each_block(design, _cross_products, not dropped)[0] if left is None else left
     offsets, lengths = np.abs(design.shift) * np.sqrt(total_weight), np.sqrt(products.diagonal())
     shifted_away = offsets[-1]
     if effects:  # what they took out is known less well than a shift

@@ -59,10 +59,10 @@ def moments(
     return trace_form + form * (1 - typical) ** (1 - 2 * heavy.power), ShortCuts(heavy, slack, form * np.sqrt(share))
 
 
-def light_moves(blocks: Blocks, light: Array, largest: float, power: float) -> Array:
-    """(I − Q'Q)^−power·Q'e by its binomial series, which ends after a few terms where no leverage passes `largest`."""
+def light_moves(blocks: Blocks, light: Array, largest: float, power: float, last: float) -> Array:
+    """(I − Q'Q)^−power·Q'e by its binomial series, up to a term below `last`. No leverage passes `largest`."""
     moves, term = blocks.scores.copy(), blocks.scores * light[:, None]
-    for order in range(1, 1 + int(np.ceil(np.log(1e-14) / np.log(max(largest, 1e-14))))):
+    for order in range(1, 1 + int(np.ceil(np.log(last) / np.log(max(largest, 1e-14))))):
         term = blocks.times(term) * (power + order - 1) / order
         moves += term
     return moves

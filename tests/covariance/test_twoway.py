@@ -54,7 +54,7 @@ def test_coverage_and_the_size_of_a_joint_test():
 
 @pytest.mark.parametrize("method", ["jackknife", "cr2", "bootstrap"])
 def test_methods_for_one_way_say_so(method):
-    with pytest.raises(rb.RegbandError, match="one column of clusters, not two. Use 'robust' or 'cr1'"):
+    with pytest.raises(rb.RegbandError, match=r"one column of clusters, not two\. Use 'robust' or 'cr1'"):
         rb.fit("y ~ x", table(), cluster=BOTH, method=method)
 
 

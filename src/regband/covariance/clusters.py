@@ -48,7 +48,7 @@ def cr2(passes: Passes, grouping: Grouping) -> Covariance:
 def _summarise(
     lens: Lens | None, rank: int, power: float, floor: float, keep_moves: bool, quick: bool, blocks: Blocks
 ) -> _Sums:
-    """With `quick`, clusters that are plainly light get a bound and a short series, which move a width by under 0.03%."""
+    """With `quick`, plainly light clusters get a bound and a short series, which move a width by under 0.03%."""
     leverage, weight = blocks.leverage, blocks.sums[:, 1, -1]
     slight = leverage < min(floor, LIGHT) * quick
     squares = leverage**2 if slight.all() else np.where(slight, leverage**2, blocks.squares)

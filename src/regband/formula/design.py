@@ -147,8 +147,7 @@ class Design:
         spec = self.spec
         if spec.weights and not (_is_finite(weights := batch.values[spec.weights]) and weights.min(initial=1) > 0):
             return False
-        others = (*spec.clusters, spec.time, *(use for effect in spec.effects for use in effect))
-        return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in others if use)
+        return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in spec.placing)
 
     def centre(self, block: Block) -> Array:
         """A shift for each column: one of its own middle values, which subtracts without rounding nearby."""

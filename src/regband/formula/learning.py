@@ -58,9 +58,9 @@ class _Tally:
         labels = [label for label, count in self.rows.items() if count]
         if self.ordered:
             return Levels(labels)
-        if len(labels) > limits.COLUMNS and all(map(str.isdecimal, labels)):  # identifiers are often in order already
-            if (np.diff(np.fromiter(map(float, labels), float)) > 0).all():
-                return Levels(labels)
+        identifiers = len(labels) > limits.COLUMNS and all(map(str.isdecimal, labels))
+        if identifiers and (np.diff(np.fromiter(map(float, labels), float)) > 0).all():  # often in order already
+            return Levels(labels)
         numbers: list[Any] = list(map(as_number, labels))
         if None in numbers:
             return Levels(sorted(labels, key=lambda label: (label.lower(), label.swapcase())))

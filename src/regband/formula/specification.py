@@ -31,6 +31,11 @@ class Specification:
         return [use for use in (self.cluster, self.second_cluster) if use]
 
     @cached_property
+    def placing(self) -> list[Use]:
+        """The columns that put a row in a cluster, a series or a level of an effect."""
+        return [*self.clusters, *filter(None, [self.time]), *(use for effect in self.effects for use in effect)]
+
+    @cached_property
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
 

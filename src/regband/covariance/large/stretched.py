@@ -112,7 +112,7 @@ def clusters(passes: Passes, grouping: Grouping, crossing: Mapping[int, Any], la
 
 
 def _missed(estimate: Estimate, crossing: Mapping[int, Any]) -> float:
-    """A factor for the residuals. The shares miss some of the effects' leverage, whose sum is known to be their rank."""
+    """A factor for the residuals. The shares miss some of the effects' leverage, whose sum is their rank."""
     assert estimate.effects is not None
     links, counts = estimate.effects.links, estimate.effects.counts()
     nested = [effect for effect in range(len(counts)) if effect not in crossing]

@@ -149,8 +149,7 @@ class Design:
         spec, batch, matrix = self.spec, block.batch, block.matrix
         if block.weights is not None and not (_is_finite(block.weights) and block.weights.min(initial=1) > 0):
             return False
-        others = (*spec.clusters, spec.time, *(use for effect in spec.effects for use in effect))
-        return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in others if use)
+        return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in spec.placing)
 
     def centre(self, block: Block) -> Array:
         """A shift for each column: one of its own middle values, which subtracts without rounding nearby."""

@@ -287,6 +287,14 @@ def test_a_backtest_of_many_small_levels_takes_them_whole():
     assert scores["coverage"][0] == pytest.approx(0.95, abs=0.015) and scores["width"][0] < 4.4
 
 
+def test_a_bend_is_seen_where_the_term_varies_mostly_between_levels():
+    rng, unit = np.random.default_rng(0), np.arange(1_200) // 6
+    x, noise = 3 * rng.normal(size=200)[unit] + rng.normal(size=1_200), rng.normal(size=1_200)
+    for bend, reliable in ((0, True), (0.06, False)):
+        fit = rb.fit("y ~ x | unit", {"x": x, "unit": unit, "y": x + bend * x * x + noise})
+        assert fit.check().reliable == reliable
+
+
 def test_reweighted_blocks_and_their_fitted_values():
     regression = rb.fit("y ~ x + z | unit + t", data := panel(), weights="w")._regression
     passes, first = regression.dependence.passes, regression.estimate

@@ -33,7 +33,7 @@ class _Top:
 
 
 def _kernel(estimate: Estimate) -> Callable[[Working], tuple[_Top, _Top]]:
-    variance, rank = estimate.variance, estimate.rank
+    variance, rank = estimate.variance, estimate.nobs - estimate.df_resid  # with any absorbed effects
 
     def kernel(block: Working) -> tuple[_Top, _Top]:
         factor = inflation(block.leverage, 1)

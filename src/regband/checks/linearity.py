@@ -17,6 +17,7 @@ from regband.checks import base
 from regband.checks.added import jackknifed
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
 from regband.errors import listing
+from regband.fitting.absorb import dummies, looked_up
 from regband.fitting.estimate import Estimate
 from regband.fitting.working import Working
 from regband.formula.variables import Variable
@@ -31,6 +32,7 @@ class _Sums(NamedTuple):
     along: Array  # [Q, e]'Z, for the square, the cube and then the bends
     squares: Array  # of each of those columns
     powers: float  # the square times the cube
+    by_level: Array | None  # their sums in each level of the absorbed effects
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class _Bends:
     columns: list[int]
     means: Array
     scales: Array  # 0 for a fitted value that does not vary
+    levels: int  # of the absorbed effects
 
     @classmethod
     def of(cls, estimate: Estimate) -> "_Bends":
@@ -49,7 +52,15 @@ class _Bends:
         if not lengths[-1] > 1e-7 * np.sqrt(estimate.residual_squares):
             lengths[-1] = np.inf
         means = start * upper[0] / estimate.triangle[0, 0]
-        return cls([each - start for each in columns], means[:, None], estimate.total_weight**0.5 / lengths[:, None])
+        levels = 0
+        if effects := estimate.effects:  # the triangle knows only what they leave
+            first, levels = effects.links.spans[0], len(effects.rows)
+            weights, between = effects.links.weights, effects.coefficients[:, [*columns, -1]]
+            means = weights @ between / weights[first].sum()
+            spread = effects.explained[[*columns, -1]] ** 2 - estimate.total_weight * means**2
+            lengths = np.sqrt((upper**2).sum(axis=0) + np.maximum(spread, 0))
+        scales = estimate.total_weight**0.5 / lengths[:, None]
+        return cls([each - start for each in columns], means[:, None], scales, levels)
 
     def added(self, block: Working) -> Array:
         """The square and the cube, every V, and every S."""
@@ -70,7 +81,18 @@ class _Bends:
 
     def __call__(self, block: Working) -> _Sums:
         added = self.added(block)
-        return _Sums(np.dot(block.augmented, added.T), np.vecdot(added, added), np.dot(added[0], added[1]))
+        by_level = dummies(block.levels, block.roots, self.levels) @ added.T if self.levels else None
+        return _Sums(np.dot(block.augmented, added.T), np.vecdot(added, added), np.dot(added[0], added[1]), by_level)
+
+
+def _with_effects(estimate: Estimate, sums: _Sums) -> tuple[_Sums, Array | None]:
+    """With further rows of `along` for what absorbed effects explain of the bends, and the bends' own effects."""
+    if estimate.effects is None or sums.by_level is None:
+        return sums, None
+    effects = estimate.effects.links.solve(sums.by_level, np.sqrt(sums.squares))
+    values, vectors = np.linalg.eigh(sums.by_level.T @ effects)
+    explained = (vectors * np.sqrt(np.maximum(values, 0))).T
+    return sums._replace(along=np.vstack([sums.along[:-1], explained, sums.along[-1]])), effects
 
 
 def _reset(estimate: Estimate, sums: _Sums) -> Numbers:
@@ -94,13 +116,14 @@ def _judge(setting: Setting, sums: _Sums) -> tuple[Verdict, list[Numbers]]:
     estimate = setting.estimate
     if estimate.df_resid < 3:
         return setting.quiet("curvature"), [NO_NUMBERS] * 2
+    sums, effects = _with_effects(estimate, sums)
     reset, within = _reset(estimate, sums), sums.along[:-1]
     left = sums.squares - (within**2).sum(axis=0)
     new = left > _NEW * sums.squares
     new[:2] = False
     variables = [*base.numeric_columns(estimate).values(), None]
-    if len(variables) == 2 and estimate.rank == 1 + estimate.design.spec.intercept:  # the fitted value is the predictor
-        new[3::2] = False
+    if effects is None and len(variables) == 2 and estimate.rank == 1 + estimate.design.spec.intercept:
+        new[3::2] = False  # the fitted value is the predictor
     tried = np.flatnonzero(new)
     if not len(tried):
         advice = "The terms already give each fitted value its own mean."
@@ -113,7 +136,9 @@ def _judge(setting: Setting, sums: _Sums) -> tuple[Verdict, list[Numbers]]:
         return setting.quiet("curvature"), [reset, NO_NUMBERS]
 
     rows = setting.dependence.series.rows if setting.dependence.series else setting.passes.sample
-    added = _Bends.of(estimate).added(rows)[best] - within[:, best].T @ rows.q
+    added = _Bends.of(estimate).added(rows)[best] - within[: estimate.rank, best].T @ rows.q
+    if effects is not None:
+        added -= looked_up(effects[:, best], rows.levels) * rows.roots
     statistics, p_values = jackknifed(setting.dependence, rows, added)
     p_values = (len(tried) * p_values).clip(textbook, 1)  # a bend must pass both tests
     p_value, sizes = p_values.min(), np.sqrt(shares[order])

@@ -41,7 +41,9 @@ class LevelErrors:
         own, extra = student.std_error**2 / student.bias, leverage * variance
         share = np.divide(extra, own + extra, out=np.zeros_like(own), where=extra > 0)
         inverse_df = mean(self.variance / self.df) * reciprocal(variance)
-        return Student(np.sqrt(own + extra), 1 / (share * inverse_df + (1 - share) / student.df), pooled=student.pooled)
+        with np.errstate(divide="ignore"):  # a known variance has infinite df
+            df = 1 / (share * inverse_df + (1 - share) / student.df)
+        return Student(np.sqrt(own + extra), df, pooled=student.pooled)
 
 
 def level_errors(passes: Passes, related: Sequence[Related]) -> LevelErrors:

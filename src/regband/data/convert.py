@@ -183,6 +183,8 @@ def _labels(use: Use, column: Column, reading: Reading) -> Labels:
         column = _as_typed(use, column)
     if column.ordered and not reading.missing:
         return column
+    if reading.typed and not reading.missing and "".join(column.labels).isdigit() and all(column.labels):
+        return column  # whole numbers have one spelling
     labels: list[Any] = [text if text.isascii() else normalize("NFC", text) for text in column.labels]
     if not reading.typed:  # as a spreadsheet writes whole numbers and days
         labels = [_WHOLE.sub(r"\1\2", text) if text[-1:] == "0" else text for text in map(str.strip, labels)]

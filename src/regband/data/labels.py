@@ -59,7 +59,9 @@ class Labels:
         return pl.Series([*self.labels, None], dtype=pl.String).gather(self.codes)
 
     def positions(self, levels: Levels) -> Array:
-        result: Array = np.array([*map(levels.position, self.labels), np.nan]).take(self.codes)
+        same = len(levels) == len(self.labels) and levels == tuple(self.labels)  # as identifiers often are
+        places = np.arange(len(levels)) if same else list(map(levels.position, self.labels))
+        result: Array = np.append(places, np.nan).take(self.codes)
         return result
 
     def respelt(self, labels: Sequence[str | None]) -> "Labels":

@@ -13,7 +13,7 @@ from regband.formula.design import Block, Design
 from regband.formula.families import Family
 from regband.formula.groups import Groups
 
-_NEAREST = 1e-12  # that a mean comes to an end of its range, as a share of the average
+NEAREST = 1e-12  # that a mean comes to an end of its range, as a share of the average
 _ESCAPES = 0.1  # a separated row moves by about 1 in every step, and the others end by standing still
 
 
@@ -90,7 +90,7 @@ class Linearised:
             line = self.line.at(design, columns, rows)
             if design.spec.offsets:
                 line += offset
-        floor = 1e-80 if family.dispersed else _NEAREST * self.average
+        floor = 1e-80 if family.dispersed else NEAREST * self.average
         means = family.mean(line).clip(floor, family.most - max(floor, 1e-15))
         slope = family.slope(means)
         if family.curvature is None:  # then the variance is the slope

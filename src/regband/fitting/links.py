@@ -315,7 +315,7 @@ class Links:
 
     def leverage(self, levels: Array) -> Array:
         """d'(D'WD)⁺d for rows of the fit, given as [effect, row]."""
-        result: Array = 1 / self.weights.take(levels[0])
+        result = reciprocal(self.weights.take(levels[0]))
         if self._rest and levels.size:
             (inverse, product, own), rest = self._inverse, levels[1:] - self._first
             more = own.take(levels[0])

@@ -13,7 +13,7 @@ from regband.data.source import Source
 from regband.engine.scan import Engine
 from regband.errors import RegbandError, listing
 from regband.fitting.estimate import Estimate, Likelihood
-from regband.fitting.linearised import Line, Linearised, Tally
+from regband.fitting.linearised import NEAREST, Line, Linearised, Tally
 from regband.fitting.solve import Solved, solve
 from regband.formula.design import Design
 
@@ -36,6 +36,7 @@ def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Li
     null_deviance = max(2 * (sums.weight * family.loss(average, family.link(average)) - sums.least_loss), 0)
     rounding = 1e-13 * (abs(sums.least_loss) + null_deviance + sums.weight)
     near = Linearised(family, Line.of(first.estimate), min(average, family.most - average), stepping=True)
+    at_the_ends = 0 if family.dispersed else 10 * NEAREST * near.average * sums.weight  # what rows there always gain
 
     def solved(near: Linearised) -> Solved:
         complete = not first.dropped
@@ -59,7 +60,7 @@ def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Li
         line, step, least, share = near.line, Line.of(found.estimate), found.tally.loss, 1.0
         near = replace(near, line=line.moved(step, 1))
         dispersion = max(2 * (least - sums.least_loss), 1e-4 * null_deviance, 1e3 * rounding) / count
-        if _gain(found.estimate) > _SETTLED * dispersion:
+        if _gain(found.estimate) > _SETTLED * dispersion + at_the_ends:
             continue
         last = solved(final := replace(near, stepping=False, watched=None if family.dispersed else step))
         if not last.tally.escaping:

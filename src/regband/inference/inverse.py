@@ -58,7 +58,7 @@ def unknown(regression: Regression, solve_for: str | None, at: Any) -> Use:
     if not isinstance(at, Mapping) or any(np.size(value) != 1 for value in at.values()):
         raise RegbandError("at gives one value for each of the other predictors, as in at={'size': 90}.")
     for name in at:
-        choose("at", name, [use.name for use in (*spec.predictors, spec.weights) if use])
+        choose("at", name, [use.name for use in (*spec.predictors, *spec.in_weights)])
     categories = {use.name for use in design.learnt.levels if use in spec.predictors}
     free = {use.name: use for use in spec.predictors if use.name not in categories and use.name not in at}
     if not free:

@@ -119,7 +119,9 @@ class Prospect:
 
     def ahead(self, rows: Encoded) -> Ahead:
         assert rows.cases.times is not None
-        return Ahead(rows.cases.directions, self.regression.timeline.horizons(rows.cases.times), rows.cases.roots)
+        effects_error = np.sqrt(rows.absorbed_leverage * self.regression.estimate.variance)
+        horizons = self.regression.timeline.horizons(rows.cases.times)
+        return Ahead(rows.cases.directions, horizons, rows.cases.roots, effects_error)
 
     def limits(self, rows: Encoded) -> tuple[Array, Array] | None:
         """The least and most that each row's value can be, where the fitted responses show that it has a limit."""

@@ -78,7 +78,7 @@ class Tolerance:
                 "If the errors are normal with constant spread, pass errors='normal'."
             )
         length = column_dots(cases.directions, cases.directions)
-        leverage = length * cases.roots**2
+        leverage = (length + rows.absorbed_leverage) * cases.roots**2
         error, miss = z * np.sqrt(leverage + _BIAS), 1 - self.content
         tail = miss * np.exp(-error * np.sqrt(self.content / miss)) / (2 if self.levels.side == "both" else 1)
         remote = (leverage > _REMOTE) | self.predictor.extent.beyond(length)

@@ -49,7 +49,7 @@ def along_predictor(question: Prediction, name: str | None, at: Any, points: int
     values, given = rows.rows.values, dict(at) if isinstance(at, Mapping) else {}
     if at is not None and not isinstance(at, Mapping):
         raise RegbandError("at gives one value for each of some predictors, as in at={'size': 90}.")
-    others = [use for use in dict.fromkeys((*spec.predictors, spec.weights)) if use and use not in uses]
+    others = [use for use in dict.fromkeys((*spec.predictors, *spec.in_weights)) if use not in uses]
     fixed = {
         use: np.bincount(values[use].astype(int)).argmax() if use in levels else np.median(values[use])
         for use in others

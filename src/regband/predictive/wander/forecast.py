@@ -18,6 +18,7 @@ class Ahead(NamedTuple):
     directions: Array  # unweighted
     horizons: Array  # in steps after the last row
     roots: Any = 1.0  # of the weights
+    effects_error: Any = 0.0  # the standard error of absorbed effects, which the directions leave out
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,13 @@ class Wander:
         shocks = (variances[NOISE] + variances[AR] * (1 - fading**2)) * noise**2
         shocks += (variances[LEVEL] + variances[SEASON]) * horizons
         shocks += variances[SLOPE] * parts.drift(horizons, self.damping)[0]
-        return self._averaged(loads, fading * noise, shocks)
+        return self._averaged(loads, fading * noise, shocks, ahead.effects_error)
 
     def total(self, ahead: Ahead, multiples: Any = 1.0) -> Forecast:
         """Of the sum of the rows, each times its multiple, as an offset from that of the line."""
         (loads, fading, noise), order = self._loadings(ahead), np.argsort(ahead.horizons)
         multiples, noise = multiples * np.ones(len(order)), multiples * noise
+        effects_error = np.sum(multiples * ahead.effects_error)  # at most, where all rows share their levels
         loads, carried = loads @ multiples, fading @ noise
         times, multiples, noise = ahead.horizons[order], multiples[order], noise[order]
         seasons, rate = parts.season(times, self.period), self.damping
@@ -90,15 +92,16 @@ class Wander:
         sums[:, SLOPE] = _pairs(multiples, level + both / rate)
         sums[:, SLOPE] -= fading_pairs(multiples, both[None] / rate, np.exp([-rate]), times)
         sums[:, SEASON] = sum(_pairs(multiples[seasons == each], times[seasons == each]) for each in np.unique(seasons))
-        return self._averaged(loads[:, None], carried[:, None], (sums * self.variances).sum(axis=1, keepdims=True))
+        shocks = (sums * self.variances).sum(axis=1, keepdims=True)
+        return self._averaged(loads[:, None], carried[:, None], shocks, effects_error)
 
     def _loadings(self, ahead: Ahead) -> tuple[Array, Array, Array]:
         """On the coefficients and the walks; what is left of the AR(1) part in each setting; the size of the noise."""
-        directions, horizons, roots = ahead
+        directions, horizons, roots, _ = ahead
         loads = np.concatenate([directions, parts.loadings(horizons, horizons, self.period, self.damping).T])
         return loads, parts.decay(self.correlations, horizons, 0), self.typical_root / roots * np.ones(len(horizons))
 
-    def _averaged(self, loads: Array, carried: Array, shocks: Array) -> Forecast:
+    def _averaged(self, loads: Array, carried: Array, shocks: Array, effects_error: Any) -> Forecast:
         """One t for the mixture of the settings, from the mean and the variance of the logarithm of their variance.
 
         A variance estimated on ν degrees of freedom has a logarithm whose variance is about 2/ν.
@@ -108,7 +111,7 @@ class Wander:
         mean, typical = self.weights @ means, self.weights @ carried
         spread = self.root @ loads + self.root[:, ar, None] * typical
         between = (means - mean) ** 2 + self.root[:, ar] @ self.root[:, ar] * (carried - typical) ** 2
-        known = np.maximum(column_dots(spread, spread) + self.weights @ between, 1e-300)
+        known = np.maximum(column_dots(spread, spread) + self.weights @ between + effects_error**2, 1e-300)
         logs = np.log1p(shocks / known)
         middle = self.weights @ logs
         df = 1 / (1 / self.df + self.weights @ (logs - middle) ** 2 / 2)

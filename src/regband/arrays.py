@@ -14,13 +14,13 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 def gram(matrix: Array) -> Array:
     """Cross-products of the rows. `np.dot` releases the GIL; `@` holds it when the result is small."""
-    result: Array = np.dot(matrix, matrix.T)
+    result: Array = np.dot(matrix, matrix.T) if matrix.ndim == 2 else matrix @ matrix.mT
     return result
 
 
 def column_dots(left: Array, right: Array) -> Array:
     """The dot product of each column of one matrix with the same column of another."""
-    result: Array = np.einsum("ij,ij->j", left, right)
+    result: Array = np.einsum("...ij,...ij->...j", left, right)
     return result
 
 

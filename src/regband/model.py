@@ -7,6 +7,7 @@ from typing import Any
 
 from regband.arrays import Array
 from regband.calls.base import public
+from regband.calls.papers import PaperCalls
 from regband.calls.rows import RowCalls
 from regband.calls.showing import ShowingCalls
 from regband.calls.terms import TermCalls
@@ -78,7 +79,7 @@ def load(path: str | Path) -> "Fit":
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(TermCalls, RowCalls, ShowingCalls):
+class Fit(TermCalls, RowCalls, ShowingCalls, PaperCalls):
     """A fitted regression. It is immutable. Print it for a summary, and `save` it to keep or share it.
 
     Tables come back as pandas where pandas came in, and otherwise as Polars. A number that cannot be given is null,

@@ -15,6 +15,7 @@ from regband.covariance.large.stretched import Stretched, overlaps
 from regband.covariance.reduced import BiasReduced
 from regband.covariance.sandwich import SINGULAR, Axes, Sandwich, cluster_moves
 from regband.errors import listing, quote
+from regband.fitting.links import reciprocal
 from regband.fitting.passes import Lens, Passes
 
 _KEPT_MOVES = 2**22
@@ -68,8 +69,9 @@ def _summarise(
         real = leverages > 1e-14
         owners = np.flatnonzero(heavy)[np.nonzero(real)[0]]
         kept.append((blocks.members[owners], weight[owners], leverages[real], axes[real]))
-    mean_leverage = (blocks.sums[:, 1, :-2] ** 2).sum(axis=1) / weight
-    between = np.array([((blocks.sums[:, 1, -2] / weight) ** 2).sum(), (1 - mean_leverage).sum()])
+    inverse = reciprocal(weight)  # a cluster of separated rows has no weight
+    mean_leverage = (blocks.sums[:, 1, :-2] ** 2).sum(axis=1) * inverse
+    between = np.array([((blocks.sums[:, 1, -2] * inverse) ** 2).sum(), ((weight > 0) - mean_leverage).sum()])
     light = Light(int((~heavy).sum()), leverage[~heavy].sum(), squares[~heavy].sum())
     own, total = (
         [(blocks.members, moves[:, :rank])] * keep_moves,

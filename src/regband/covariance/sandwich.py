@@ -9,14 +9,15 @@ h = q'q. A row is a cluster with one axis. With power = 1 this is the jackknife;
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from regband.arrays import Array, gram
 from regband.covariance.adjusted import Adjusted
 from regband.covariance.base import Along, Student
-from regband.fitting.working import Working
 
+Rows = Any  # a working block, or a stack of them with one fit on each leading axis: see stacked.py
 SINGULAR = 1 - 1e-7  # above this leverage, a residual is rounding error
 
 
@@ -31,7 +32,7 @@ def inflation(leverage: Array, power: float) -> Array:
 # 1. The covariance is the sum of the outer products of the moves that the fit makes when a cluster is left out.
 
 
-def row_moves(block: Working, inflated: Array) -> Array:
+def row_moves(block: Rows, inflated: Array) -> Array:
     result: Array = block.q * (block.residuals * inflated)
     return result
 
@@ -68,12 +69,12 @@ class Axes:
         return values if self.starts is None else np.add.reduceat(values, self.starts, axis=-1)
 
     def u(self, directions: Array) -> Array:
-        result: Array = np.dot(directions.T, self.vectors) * self.inflation
+        result: Array = directions.mT @ self.vectors * self.inflation
         return result
 
     def b(self, u: Array) -> Array:
         """[direction, column, cluster]."""
-        return self.by_cluster(u[:, None, :] * self.vectors)
+        return self.by_cluster(u[..., None, :] * self.vectors[..., None, :, :])
 
     def diagonal(self, squared_u: Array) -> Array:
         return self.by_cluster(squared_u * (1 - self.leverage))
@@ -95,26 +96,27 @@ class Axes:
 # 3. Its mean gives the bias, and its variance the degrees of freedom.
 
 
-def fourth_powers(block: Working, inflated: Array, variance: float) -> Array:
+def fourth_powers(block: Rows, inflated: Array, variance: Any) -> Array:
     """Σ (e / s√(1 − h))⁴ and the rows that have a residual, then Σ (e / s√(1 − h))² and the same.
 
     In a working regression a large residual comes with a small weight and moves nothing, so rows count by their weight.
     """
-    squares = block.residuals**2 * inflated / (variance or 1)
+    squares = block.residuals**2 * inflated / (variance + (variance == 0))
     if block.means is None:
-        return np.array([squares @ squares, np.count_nonzero(inflated), 1, 1])
+        rows = np.count_nonzero(inflated, axis=-1)
+        return np.array([np.vecdot(squares, squares), rows, rows, rows])
     counts = block.roots**2 * (inflated > 0)
     squares *= counts
     return np.array([squares @ squares, counts @ counts, squares.sum(), counts.sum()])
 
 
-def excess_kurtosis(fourth: Array) -> float:
-    return max(float(fourth[0] / fourth[1] * (fourth[3] / fourth[2]) ** 2) - 3, 0) if fourth.all() else 0.0
+def excess_kurtosis(fourth: Array) -> Any:
+    return np.maximum(fourth[0] / fourth[1] * (fourth[3] / fourth[2]) ** 2 - 3, 0) if fourth.all() else 0.0
 
 
-def with_tails(df: Array, kurtosis: float) -> Array:
+def with_tails(df: Array, kurtosis: Any) -> Array:
     """The df assume normal errors. A squared error with the excess kurtosis κ varies 1 + κ/2 times as much."""
-    return np.maximum(df / (1 + kurtosis / 2), np.minimum(df, 2)) if kurtosis else df
+    return np.maximum(df / (1 + kurtosis / 2), np.minimum(df, 2))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,7 +126,7 @@ class Sandwich(Adjusted):
     def student(self, along: Along, length: Array, squares: Array, terms: int = 1) -> Student:
         variance, trace = np.maximum(along(self.matrix), 0), along(self.trace_form)
         known = (trace > 1e-12 * length) & (squares > 0)
-        df = np.clip(np.divide(trace**2, squares, out=np.full_like(trace, self.df), where=known), 1, terms * self.df)
+        df = np.clip(np.divide(trace**2, squares, out=self.df + 0 * trace, where=known), 1, terms * self.df)
         bias, pooled = np.divide(trace, length, out=np.ones_like(df), where=known), None
         if self.pooled is not None:
             pooled = self.pooled.affects(along, length)

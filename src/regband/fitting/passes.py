@@ -21,7 +21,7 @@ from regband.fitting.solve import solve
 from regband.fitting.working import Working
 from regband.formula.design import Design, encode
 from regband.formula.learning import learn
-from regband.formula.specification import Formula
+from regband.formula.specification import Formula, Specification
 from regband.formula.usable import Dropped, dropped_notes
 
 Summary = TypeVar("Summary")
@@ -139,7 +139,10 @@ def fit_formula(formula: Formula, data: Any, engine: Engine) -> Passes:
     """Open the data, learn the encoding and solve."""
     opened = open_data(data, formula.names())
     spec = formula.specify(opened)
-    source = opened.source(spec.uses, engine.fold, {}, remote=engine.client is not None)
+    return fit_source(spec, opened.source(spec.uses, engine.fold, {}, remote=engine.client is not None), engine)
+
+
+def fit_source(spec: Specification, source: Source, engine: Engine) -> Passes:
     learnt = learn(spec, source, lambda kernel: engine.scan(source, kernel, 2**22, "Finding levels"))
     design = encode(spec, learnt)
     source = source.coded(learnt.levels)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,11 @@ def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch],
     crossed = [Groups.of(effect, levels) for effect in spec.effects if len(effect) > 1]
     occurring = scan(partial(_combinations, spec, crossed, levels)) if crossed else {}
     return Learnt(levels, sizes, transforms, notes, {uses: each.counted()[0] for uses, each in occurring.items()})
+
+
+def levels_in(use: Use, batches: Iterable[Batch]) -> Levels:
+    """Among all rows, usable or not."""
+    return reduce(add, (_Tally.of(use.name, batch.labels[use], False) for batch in batches)).levels()
 
 
 def _combinations(

@@ -1,5 +1,6 @@
 """A formula, checked and expanded, together with the columns that play other parts."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -124,19 +125,19 @@ class Formula(NamedTuple):
                 return [use.name for use in Weights.arithmetic(self.weights).uses]
         return []
 
-    def specify(self, data: Opened) -> Specification:
+    def specify(self, data: Opened, by: Sequence[str] = ()) -> Specification:
         left, right, has_dot, has_pi = _mentions(self.text)
         if self.weights and not (self.computed_weights or self.weights.isidentifier() or data.has(self.weights)):
-            return self._replace(computed_weights=True).specify(data)
+            return self._replace(computed_weights=True).specify(data, by)
         try:
             found = data.locate([*left, *right])
         except RegbandError as error:
-            return self._respelt(data, [*left, *right], error).specify(data)
+            return self._respelt(data, [*left, *right], error).specify(data, by)
         if has_pi and "pi" in data.table.columns:
-            return self._replace(text=_pi_as_column(self.text)).specify(data)
+            return self._replace(text=_pi_as_column(self.text)).specify(data, by)
         spelt = {data.table.columns[found[name]]: name for name in right}
         dot = (
-            [spelt.get(name, name) for name in data.others([*left, *self._parts(), *self._absorbed()])]
+            [spelt.get(name, name) for name in data.others([*left, *self._parts(), *self._absorbed(), *by])]
             if has_dot
             else []
         )

@@ -10,6 +10,7 @@ from regband.covariance.base import Sampling, Student
 from regband.covariance.bootstrap.intervals import Resampled
 from regband.errors import RegbandError, listing
 from regband.fitting.estimate import Estimate
+from regband.formula.specification import Specification
 from regband.inference.confidence import Confidence
 from regband.inference.predictor import POOLED
 from regband.inference.regression import Regression
@@ -29,15 +30,21 @@ def linear(
 ) -> list[Result]:
     """One table for each level. A `family` makes the intervals hold together."""
     known = ~np.isnan(estimate)
-    std_error = np.where(known, sampling.std_error, np.nan)
-    above, below = sampling.tails(estimate)
-    p_value = {"both": 2 * np.minimum(above, below), "lower": above, "upper": below}[levels.side]
     if not known.all():
         notes.add(~known, f"It cannot be estimated, because of {fitted.unknown}.")
-    if fitted.exact and not std_error[known].any():
+    if fitted.exact and not sampling.std_error[known].any():
         notes.add(known, "The fit is exact, so there is no p-value.")
     if sampling.student.pooled is not None:
         notes.add(sampling.student.pooled & known, POOLED)
+    return tabulated(names, estimate, sampling, notes, levels, family)
+
+
+def tabulated(
+    names: Any, estimate: Array, sampling: Sampling, notes: Notes, levels: Confidence, family: Together = ALONE
+) -> list[Result]:
+    std_error = np.where(np.isnan(estimate), np.nan, sampling.std_error)
+    above, below = sampling.tails(estimate)
+    p_value = {"both": 2 * np.minimum(above, below), "lower": above, "upper": below}[levels.side]
     blank = 0 * std_error
     common = {
         "term": names,
@@ -64,7 +71,7 @@ def coefficients(
     notes = taken_in(fitted, np.eye(len(names)))
     family = together(regression, fitted.coefficient_directions, levels) if simultaneous else ALONE
     table = stacked(linear(fitted, names, fitted.reported, regression.coefficients.sampling, notes, levels, family))
-    return as_factors(regression, table) if factors else table
+    return in_factors(regression.estimate.design.spec, table) if factors else table
 
 
 def together(regression: Regression, directions: Array, levels: Confidence) -> Together:
@@ -80,9 +87,9 @@ def undone(table: Result, inverse: Callable[[Array], Array], slope: Callable[[Ar
     )
 
 
-def as_factors(regression: Regression, table: Result) -> Result:
+def in_factors(spec: Specification, table: Result) -> Result:
     """Differences on a log scale as the factors that they multiply by."""
-    rate = log_rate(regression.estimate.design.spec)
+    rate = log_rate(spec)
     with np.errstate(over="ignore"):
         return undone(table, lambda values: np.exp(rate * values), lambda values: rate * np.exp(rate * values))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from regband.errors import RegbandError, choose, quote
 from regband.inference.confidence import Confidence
-from regband.inference.intervals import as_factors, linear, together, undone
+from regband.inference.intervals import in_factors, linear, together, undone
 from regband.inference.regression import Fitted, Regression
 from regband.inference.scenarios import AS_OBSERVED, Scenario, Setting, Variable, averaged, grid, require_few, variable
 from regband.inference.together import ALONE
@@ -145,7 +145,7 @@ def compare(
     table = stacked(
         cells.tables(names, list(map(Scenario, found.settings)), weights, levels, joined=True, linked=back_transform)
     )
-    return as_factors(regression, table) if back_transform else table
+    return in_factors(regression.estimate.design.spec, table) if back_transform else table
 
 
 def effects(
@@ -176,4 +176,4 @@ def effects(
             f"A slope has no {spec.family.ratio}. Use confint(back_transform=True), or compare two values with at=."
         )
     table = stacked(cells.tables(names, scenarios, weights, levels, linked=back_transform))
-    return as_factors(regression, table) if back_transform else table
+    return in_factors(regression.estimate.design.spec, table) if back_transform else table

@@ -1,0 +1,106 @@
+"""Rows held in memory, and split by the values of some columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from regband import limits
+from regband.arrays import Array
+from regband.data.batch import Batch, Use
+from regband.data.labels import Levels
+from regband.data.reading import Reading
+from regband.data.source import Source, batches
+from regband.formula.groups import Groups
+from regband.formula.learning import levels_in
+
+_TYPES = {"integer": pl.Int64(), "float": pl.Float64(), "date": pl.Date(), "datetime": pl.Datetime("us")}
+
+
+def held(source: Source) -> Source:
+    parts, values = [], 0
+    for part in source.parts:
+        for batch in batches(part):
+            parts.append(batch)
+            values += 4 * len(batch) * len(source.readings)
+            limits.require_memory(values, "Fitting by group", "Save the groups in several files, and fit each file.")
+    return replace(source, parts=parts)
+
+
+def find_groups(source: Source, by: tuple[Use, ...]) -> Groups:
+    """The combinations that occur, in order."""
+    parts: Any = source.parts
+    every = Groups.of(by, {use: levels_in(use, parts) for use in by})
+    if len(by) == 1:
+        return every
+    keys = np.unique(_codes(every, parts))
+    return replace(every, keys=keys[keys >= 0].astype(float))
+
+
+def _codes(groups: Groups, parts: Sequence[Batch]) -> Array:
+    levels = dict(zip(groups.uses, groups.labels))
+    return np.concatenate([groups.find(part.coded(levels).values) for part in parts])
+
+
+@dataclass(frozen=True)
+class Split:
+    source: Source  # in memory
+    groups: Groups
+
+    @property
+    def parts(self) -> Sequence[Batch]:
+        parts: Any = self.source.parts
+        return list(parts)
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each row's group, or -1."""
+        return _codes(self.groups, self.parts)
+
+    @cached_property
+    def order(self) -> Array:
+        """The rows, group by group, after those that have none."""
+        return np.argsort((self.codes + 1).astype(np.min_scalar_type(len(self.groups))), kind="stable")
+
+    @cached_property
+    def starts(self) -> Array:
+        """Of each group in that order, and the end of the last."""
+        return np.bincount(self.codes + 1, minlength=len(self.groups) + 1).cumsum()
+
+    @cached_property
+    def _edges(self) -> Array:
+        return np.cumsum([0, *map(len, self.parts)])
+
+    def rows(self, group: int) -> Array:
+        return self.order[self.starts[group] : self.starts[group + 1]]
+
+    def of_group(self, group: int) -> Source:
+        rows = self.rows(group)
+        pieces = zip(self.parts, self._edges, np.split(rows, np.searchsorted(rows, self._edges[1:-1])))
+        parts = [replace(part[some - start], notes=()) for part, start, some in pieces if len(some)]
+        return Source(parts, self.source.readings, len(rows), self.source.library, self.source.paths, file=self.source.file)
+
+
+def keys(groups: Groups, readings: Sequence[Reading]) -> list[pl.Series]:
+    """Each group's value of each column, in the column's own type."""
+    codes = np.arange(len(groups)) if groups.keys is None else groups.keys.astype(int)
+    places = np.unravel_index(codes, list(map(len, groups.labels)))
+    return [
+        typed(use.name, labels, reading).gather(some)
+        for use, labels, reading, some in zip(groups.uses, groups.labels, readings, places)
+    ]
+
+
+def typed(name: str, labels: Levels, reading: Reading) -> pl.Series:
+    """Text stays text where another type would spell it differently, as with 007."""
+    text = pl.Series(name, labels, dtype=pl.String)
+    if reading.typed and set(labels) <= {"False", "True"}:
+        return text == "True"
+    if reading.stored not in _TYPES:
+        return text
+    values = text.str.to_datetime(strict=False) if reading.stored == "datetime" else text.cast(_TYPES[reading.stored], strict=False)
+    spelt = values.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
+    return values if spelt.equals(text) else text

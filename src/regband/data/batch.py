@@ -139,6 +139,7 @@ class Table:
     origin: str = ""  # the name of its file
     paths: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    sheet: str | None = None  # of a workbook
 
 
 class Fold(Protocol):

@@ -63,7 +63,8 @@ def open_excel(stored: Stored, options: File, names: Collection[str]) -> Table:
     text = {str(i): [None if cell is None else str(cell) for cell in column] for i, column in enumerate(columns)}
     grid = pl.DataFrame(text, dict.fromkeys(text, pl.String)).with_columns(rest=pl.lit(None, pl.String))
     layout = Layout(stored.name, header.columns, header.end + 1, options.footer, units_row(grid[:HEAD_ROWS]) > 0)
-    return Table(header.columns, [SheetReader(layout, grid, columns)], len(cells), False, resident=True, notes=notes)
+    reader = SheetReader(layout, grid, columns)
+    return Table(header.columns, [reader], len(cells), False, resident=True, notes=notes, sheet=sheet)
 
 
 def _value(cell: Any) -> Any:

@@ -78,6 +78,11 @@ class Source:
     paths: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     file: File | None = None
+    opened: "Opened | None" = None  # for reading the other columns later
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds only the columns used."""
+        return vars(self) | {"opened": None}
 
     @classmethod
     def of(cls, values: Values, readings: Mapping[Use, Reading]) -> "Source":
@@ -128,7 +133,7 @@ class Opened:
         """Read the columns in these uses. `known` holds the fitted data's readings, and so marks new rows."""
         table, tables = self.table, (self.table, *self.more)
         spelt = {name: table.columns[i] for name, i in self.locate([use.name for use in uses]).items()}
-        summed = () if known else tuple(spelt)
+        summed = () if known else tuple({use.name: None for use in uses if use.role != "text"})
         raws = None if remote and not table.resident else self._load(tables, uses, summed)
         notes = [f"The column {found!r} was taken for {name!r}." for name, found in spelt.items() if name != found]
         if raws and not known and table.resident and not self.file and (plain := _plain_numbers(raws[0][0], uses)):
@@ -145,7 +150,7 @@ class Opened:
             if (rows := sum(map(len, held))) * len(uses) <= _COPIED_VALUES:
                 held = [Batch({use: v.copy() for use, v in b.values.items()}, b.place, b.labels, b.notes) for b in held]
             parts = held
-        return Source(parts, readings[0], rows, self.library, table.paths, (*table.notes, *notes), self.file)
+        return Source(parts, readings[0], rows, self.library, table.paths, (*table.notes, *notes), self.file, self)
 
     def _load(self, tables: Sequence[Table], uses: Sequence[Use], summed: Sequence[str]) -> list[list[Raw]] | None:
         """All the rows of each table, or None if they are too many to keep."""

@@ -12,7 +12,7 @@ import polars as pl
 from regband import limits
 from regband.arrays import Array, slices
 from regband.data.batch import Batch, Place, Use, Values
-from regband.data.source import Source, batches, open_data
+from regband.data.source import Opened, Source, batches, open_data
 from regband.engine.progress import Progress
 from regband.engine.scan import Engine
 from regband.engine.threads import in_threads
@@ -37,6 +37,25 @@ class Question(Protocol):
         """One table for each level."""
 
 
+def open_new(regression: Regression, new: Any, names: Collection[str]) -> Opened:
+    if isinstance(new, str | os.PathLike) and regression.file is not None:  # the data's options carry over
+        new = replace(regression.file, path=new, sheet=None, footer=None)
+    return new if isinstance(new, Opened) else open_data(new, names, "the new rows")
+
+
+def _fitted_rows(regression: Regression, keep: Sequence[str]) -> Source:
+    """To keep columns, the data is read again as the fit read it, with those columns beside."""
+    passes = regression.with_rows("Predicting without new rows").dependence.passes
+    source, engine, design = passes.source, passes.engine, passes.estimate.design
+    if not keep:
+        return source
+    if source.opened is None and (source.file is None or "-" in source.paths):
+        raise RegbandError("A pickled fit holds only the columns that it used. To keep others, fit the data again.")
+    opened = source.opened or open_data(source.file, [use.name for use in design.spec.uses])
+    uses = [*design.spec.uses, *(Use(name, "text") for name in keep)]
+    return opened.source(uses, engine.fold, {}, remote=engine.client is not None).coded(design.learnt.levels)
+
+
 @dataclass(frozen=True)
 class NewRows:
     regression: Regression
@@ -53,27 +72,23 @@ class NewRows:
         leave: Collection[str] = (),
         clusters: bool = False,
         echo: bool = False,
+        response: bool = False,
     ) -> "NewRows":
-        """`leave` names predictors not to read, `clusters` reads that column, and `echo` keeps the predictors."""
+        """`leave` names predictors not to read, `clusters` and `response` read those, and `echo` keeps predictors."""
         if isinstance(new, NewRows):
             return new
         keep = (keep,) if isinstance(keep, str) else tuple(dict.fromkeys(map(str, keep)))
         if new is None:
-            if keep:
-                raise RegbandError("keep copies columns of the new rows. Give the data again as the new rows.")
-            return cls(
-                regression, regression.with_rows("Predicting without new rows").dependence.passes.source, fitted=True
-            )
+            return cls(regression, _fitted_rows(regression, keep), fitted=True, keep=keep)
         spec = regression.estimate.design.spec
         uses = [use for use in spec.predictors if use.name not in leave]
-        if isinstance(new, str | os.PathLike) and regression.file is not None:  # the data's options carry over
-            new = replace(regression.file, path=new, sheet=None, footer=None)
-        opened = open_data(new, [use.name for use in uses], "the new rows")
+        uses += spec.response.uses if response else ()
+        opened = open_new(regression, new, [use.name for use in uses])
         optional = (spec.weights, spec.cluster if clusters else None, regression.clock)
         uses += [use for use in optional if use and use.name not in leave and opened.has(use.name)]
         if echo and len(names := dict.fromkeys([*keep, *(use.name for use in uses)])) <= _ECHOED:
             keep = tuple(name for name in names if name in keep or name not in _OWN_COLUMNS)
-        uses += [Use(name, "label") for name in keep]
+        uses += [Use(name, "text") for name in keep]
         source = opened.source(list(dict.fromkeys(uses)), Engine().fold, regression.estimate.readings)
         levels = regression.estimate.design.learnt.levels
         return cls(regression, source.coded({use: levels[use] for use in spec.predictors if use in levels}), keep=keep)
@@ -86,13 +101,17 @@ class NewRows:
     def _batches(self) -> Iterator[Batch]:
         passes = self.regression.with_rows("").dependence.passes if self.fitted else None
         if passes:
-            passes.scan(lambda block: None, "Verifying")
+            replace(passes, source=self.source).scan(lambda block: None, "Verifying")
         for part in self.source.parts:
             for batch in batches(part):
                 yield (
                     batch[usable(batch, passes.estimate.design.spec.weights)[0]] if passes and passes.dropped else batch
                 )
                 del batch
+
+    def places(self) -> Iterator[Place]:
+        """Where the rows of each of the `answers` came from."""
+        return (batch.place for batch in self._batches())
 
     def _encoded(self, predictor: Predictor, batch: Batch, total: int) -> Encoded:
         rows = predictor.encode(batch, total, ranges=not self.fitted)
@@ -125,7 +144,7 @@ class NewRows:
     def _with_kept(self, table: Result, batch: Batch) -> Result:
         if clash := set(self.keep) & set(table.columns):
             raise RegbandError(f"The result has its own column {quote(clash.pop())}. Rename the one to keep.")
-        kept = {name: batch.labels[Use(name, "label")].text() for name in self.keep}
+        kept = {name: batch.labels[Use(name, "text")].text() for name in self.keep}
         return Result({**kept, **table.columns}, None if batch.place.index is None else batch.place.rows)
 
     def whole(self, predictor: Predictor) -> Encoded:

@@ -98,7 +98,7 @@ class NewRows:
         """From values that are already coded."""
         return cls(regression, Source.of(values, regression.estimate.readings))
 
-    def _batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[Batch]:
         passes = self.regression.with_rows("").dependence.passes if self.fitted else None
         if passes:
             replace(passes, source=self.source).scan(lambda block: None, "Verifying")
@@ -108,10 +108,6 @@ class NewRows:
                     batch[usable(batch, passes.estimate.design.spec.weights)[0]] if passes and passes.dropped else batch
                 )
                 del batch
-
-    def places(self) -> Iterator[Place]:
-        """Where the rows of each of the `answers` came from."""
-        return (batch.place for batch in self._batches())
 
     def _encoded(self, predictor: Predictor, batch: Batch, total: int) -> Encoded:
         rows = predictor.encode(batch, total, ranges=not self.fitted)
@@ -135,13 +131,13 @@ class NewRows:
             progress.advance(some.stop - some.start)
 
         with Progress("Predicting", self.source.rows) as progress:
-            for batch in self._batches():
+            for batch in self.batches():
                 tables: dict[int, Filling] = {}
                 in_threads(partial(fill, batch, tables), slices(len(batch), predictor.block_rows | 1) or [slice(0, 0)])
-                yield [self._with_kept(tables[level].result(), batch) for level in sorted(tables)]
+                yield [self.with_kept(tables[level].result(), batch) for level in sorted(tables)]
                 del batch, tables  # so that one batch at a time is held
 
-    def _with_kept(self, table: Result, batch: Batch) -> Result:
+    def with_kept(self, table: Result, batch: Batch) -> Result:
         if clash := set(self.keep) & set(table.columns):
             raise RegbandError(f"The result has its own column {quote(clash.pop())}. Rename the one to keep.")
         kept = {name: batch.labels[Use(name, "text")].text() for name in self.keep}
@@ -150,7 +146,7 @@ class NewRows:
     def whole(self, predictor: Predictor) -> Encoded:
         """All rows in one block."""
         design, pieces = self.regression.estimate.design, []
-        for batch in self._batches():
+        for batch in self.batches():
             pieces.append(batch)
             count = sum(map(len, pieces))
             limits.require_memory(count * (3 * len(design.shift) + 100), "A total", "Sum fewer rows at a time.")

@@ -11,6 +11,7 @@ from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.probability import Chance
 from regband.inference.tolerance import Tolerance
+from regband.results import stacked
 
 
 class RowCalls(Calls):
@@ -38,7 +39,7 @@ class RowCalls(Calls):
         simultaneous
             Make ``conf_*`` a band for the whole line (Working and Hotelling).
         keep
-            Columns of the new rows to copy into the result, as text.
+            Columns to copy into the result, as text.
 
         Examples
         --------
@@ -75,6 +76,31 @@ class RowCalls(Calls):
         )
         rows = NewRows.open(self._regression, new, keep)
         return (self._table(result, rows) for result in rows.answers(question))
+
+    @public
+    def residuals(self, level: Level = 0.95, *, keep: Sequence[str] = (), back_transform: bool = False) -> Any:
+        """Each row used in the fit, beside the interval that the other rows give it.
+
+        ``estimate`` and ``residual`` are those of the whole fit. The note of a row that is ``outside`` says how many
+        would be by chance.
+
+        Parameters
+        ----------
+        keep
+            Columns of the data to copy into the result, as text.
+        back_transform
+            Carry ``actual``, ``estimate`` and the bounds back to the original units. ``estimate`` is then a typical
+            value, and not the mean.
+
+        Examples
+        --------
+        >>> fit.residuals(keep="type").columns
+        ['type', 'actual', 'estimate', 'residual', 'leverage', 'pred_low', 'pred_high', 'outside', 'note']
+        """
+        from regband.inference.residuals import LeftOut
+
+        question = LeftOut.of(self._regression, Confidence.of(level), back_transform)
+        return self._answer(question, NewRows.open(self._regression, None, keep))
 
     @public
     def forecast(
@@ -163,26 +189,32 @@ class RowCalls(Calls):
         level: Level = 0.95,
         errors: str | None = None,
         back_transform: bool = False,
+        keep: Sequence[str] = (),
     ) -> Any:
         """Calibration: the value of one predictor that would produce an observed response.
 
         Parameters
         ----------
         observed
-            One reading, a list of replicates of one unknown, or a list of such lists for several unknowns.
+            One reading, a list of replicates of one unknown, or a list of such lists for several unknowns. Or a
+            table with an unknown in each row: the response's column, and any of the other predictors.
         solve_for
             The predictor to find. It can be left out where `at` fixes all the others.
         at
             The values of the other predictors, and of the weight in a weighted fit.
+        keep
+            Columns of a table of unknowns to copy into the result, as text.
 
         Examples
         --------
         >>> fit.inverse(1500, at={"type": "office"}).columns
         ['estimate', 'conf_low', 'conf_high', 'note']
         """
-        return self._table(
-            inverse.calibrate(self._regression, errors, back_transform, observed, solve_for, at, Confidence.of(level))
+        question = inverse.Calibration.of(
+            self._regression, errors, back_transform, observed, solve_for, at, Confidence.of(level), keep
         )
+        table = stacked(list(question.each_row())) if question.rows else question.of_readings(observed)
+        return self._table(table, question.rows)
 
     @public
     def tolerance(

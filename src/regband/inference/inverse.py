@@ -1,57 +1,145 @@
 """Calibration: the values of one predictor at which an observed response is inside its prediction interval."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import fdtrc
 
 from regband.arrays import Array, roots, slices
-from regband.data.batch import Use
+from regband.data.batch import Batch, Use
+from regband.data.options import File
 from regband.engine.threads import in_threads
 from regband.errors import RegbandError, choose, listing, quote
 from regband.inference.confidence import Confidence
-from regband.inference.new import NewRows
+from regband.inference.new import NewRows, open_new
 from regband.inference.outlook import Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.probability import numbers
 from regband.inference.regression import Regression
 from regband.predictive.base import Cases, Distribution, Placed
-from regband.predictive.scales import IDENTITY, scale_of
+from regband.predictive.scales import IDENTITY, Scale, scale_of
 from regband.predictive.sums import Parts, from_moments
 from regband.results import Notes, Result, stacked
 
-
-def calibrate(
-    regression: Regression,
-    errors: str | None,
-    back_transform: object,
-    observed: Any,
-    solve_for: str | None,
-    at: Any,
-    levels: Confidence,
-) -> Result:
-    kind, scale = regression.kind(errors), scale_of(regression.estimate.design.spec, back_transform)
-    readings = numbers("observed", observed)
-    if readings.ndim > 2:
-        raise RegbandError("observed is one reading, a list of replicates, or a list of such lists.")
-    readings = scale.to_line(np.atleast_2d(readings))
-    if not np.isfinite(readings).all():
-        raise RegbandError(f"{regression.estimate.design.spec.response.name} is not finite for an observed value.")
-    use = unknown(regression, solve_for, at)
-    curve = _Curve(
-        NewRows.open(regression, at or {}, leave=[use.name]),
-        Prospect(regression, kind, IDENTITY, actual=True),
-        use,
-        readings.shape[1],
-    )
-    return stacked(levels.each(lambda level: curve.solve(readings.mean(axis=1), levels.tail(level))))
+_ANSWER = ("estimate", "conf_low", "conf_high")
+# Replicates are refused only where their standard deviation is this many times the fit's, and that is this unlikely.
+_TOO_WIDE, _UNLIKELY = 4, 1e-3
 
 
-def unknown(regression: Regression, solve_for: str | None, at: Any) -> Use:
-    """The predictor to solve for. Every other one must be fixed."""
+@dataclass(frozen=True)
+class Calibration:
+    """A question about some readings, or about each row of a table of unknowns."""
+
+    prospect: Prospect
+    scale: Scale  # of readings that are not in a table
+    levels: Confidence
+    use: Use  # the predictor to solve for
+    fixed: NewRows  # the values given by `at`
+    rows: NewRows | None
+
+    @classmethod
+    def of(
+        cls,
+        regression: Regression,
+        errors: str | None,
+        back_transform: object,
+        observed: Any,
+        solve_for: str | None,
+        at: Any,
+        levels: Confidence,
+        keep: Sequence[str] = (),
+    ) -> "Calibration":
+        spec, opened, rows = regression.estimate.design.spec, None, None
+        prospect = Prospect(regression, regression.kind(errors), IDENTITY, actual=True)
+        if isinstance(observed, str | os.PathLike | File | Mapping) or hasattr(type(observed), "columns"):
+            opened = open_new(regression, observed, [use.name for use in spec.response.uses])
+        elif keep:
+            raise RegbandError("keep copies columns of a table of unknowns, and single readings have none.")
+        others = [use.name for use in spec.predictors if opened and opened.has(use.name)]
+        use, at = unknown(regression, solve_for, at, others), at or {}
+        if opened:
+            if both := [name for name in at if opened.has(name)]:
+                raise RegbandError(f"Both the unknowns and at= give {listing(map(quote, both))}. Leave out one.")
+            rows = NewRows.open(regression, opened, keep, leave=[use.name, *at], response=True)
+        fixed = NewRows.open(regression, at, leave=[use.name, *others])
+        return cls(prospect, scale_of(spec, back_transform), levels, use, fixed, rows)
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.prospect.predictor
+
+    def of_readings(self, observed: Any) -> Result:
+        readings = numbers("observed", observed)
+        if readings.ndim > 2:
+            raise RegbandError("observed is one reading, a list of replicates, or a list of such lists.")
+        readings = self.scale.to_line(np.atleast_2d(readings))
+        if not np.isfinite(readings).all():
+            name = self.predictor.estimate.design.spec.response.name
+            raise RegbandError(f"{name} is not finite for an observed value.")
+        curve = _Curve(self.fixed, self.prospect, self.use, readings.shape[1])
+
+        def table(level: float) -> Result:
+            solved = curve.solve(readings.mean(axis=1), self.levels.tail(level))
+            return solved if curve.replicates == 1 else _of_replicates(curve, readings, solved)
+
+        return stacked(self.levels.each(table))
+
+    def each_row(self) -> Iterator[Result]:
+        """A table for each batch of the unknowns."""
+        rows = self.rows
+        assert rows is not None
+        return (stacked([rows.with_kept(table, batch) for table in self._solved(batch)]) for batch in rows.batches())
+
+    def _solved(self, batch: Batch) -> list[Result]:
+        """One table for each level. Rows that agree in the other predictors share a curve."""
+        design, given = self.predictor.estimate.design, self.fixed.first()
+        with np.errstate(all="ignore"):
+            readings = design.response(batch.values)
+        known = np.flatnonzero(np.isfinite(readings))
+        others = [values[known] for use, values in batch.values.items() if use not in design.spec.response.uses]
+        groups = np.unique(np.nan_to_num([0 * known, *others], nan=np.inf), axis=1, return_inverse=True)[1]
+        curves = []
+        for some in (known[groups == group] for group in np.unique(groups)):
+            first = batch[some[:1]]
+            first = replace(first, values=first.values | given.values, labels={**first.labels, **given.labels})
+            fixed = replace(self.fixed, source=replace(self.fixed.source, parts=[first]))
+            curves.append((some, _Curve(fixed, self.prospect, self.use, 1)))
+
+        def table(level: float) -> Result:
+            answer, notes = np.full((3, len(batch)), np.nan), Notes(len(batch))
+            notes.add(~np.isfinite(readings), f"{design.spec.response.name} is missing or not finite.")
+            for some, curve in curves:
+                solved = curve.solve(readings[some], self.levels.tail(level))
+                answer[:, some] = [solved[name] for name in _ANSWER]
+                notes.codes[some] = solved["note"].codes + len(notes.texts)
+                notes.texts += solved["note"].texts
+            return Result({**dict(zip(_ANSWER, answer)), "note": notes})
+
+        return self.levels.each(table)
+
+
+def _of_replicates(curve: "_Curve", readings: Array, solved: Result) -> Result:
+    """Say that the readings were averaged, or refuse those that cannot be of one unknown."""
+    count, (variance, df) = curve.replicates, curve.scatter(solved["estimate"])
+    ratio = readings.var(axis=1, ddof=1) / np.maximum(variance, 1e-24 * (readings**2).max(axis=1) + 1e-300)
+    apart = (ratio > _TOO_WIDE**2) & (fdtrc(count - 1, df, ratio) < _UNLIKELY)
+    cause = f"The {count} readings scatter far more than the fit allows, so they cannot be replicates of one unknown."
+    if len(readings) == 1 and apart[0]:
+        raise RegbandError(f"{cause} For several unknowns, give a table with a row for each.")
+    notes = solved["note"]
+    notes.codes[apart] = 0
+    notes.add(apart, cause)
+    notes.add(~apart, f"The {count} readings were averaged, as replicates of one unknown.")
+    return Result({**{name: np.where(apart, np.nan, solved[name]) for name in _ANSWER}, "note": notes})
+
+
+def unknown(regression: Regression, solve_for: str | None, at: Any, columns: Collection[str] = ()) -> Use:
+    """The predictor to solve for. Every other one must be fixed, by `at` or by these columns of the unknowns."""
     design = regression.estimate.design
     spec, at = design.spec, {} if at is None else at
     if not isinstance(at, Mapping) or any(np.size(value) != 1 for value in at.values()):
@@ -62,13 +150,14 @@ def unknown(regression: Regression, solve_for: str | None, at: Any) -> Use:
     free = {use.name: use for use in spec.predictors if use.name not in categories and use.name not in at}
     if not free:
         raise RegbandError("No numeric predictor is left to solve for. Leave one out of at.")
-    if solve_for is None and len(free) > 1:
+    likely = [name for name in free if name not in columns] or list(free)
+    if solve_for is None and len(likely) > 1:
         raise RegbandError(
-            f"Name one of {listing(map(quote, free), last='or')} as solve_for, and fix the others with at."
+            f"Name one of {listing(map(quote, likely), last='or')} as solve_for=, and fix the others with at=."
         )
-    use = free[next(iter(free)) if solve_for is None else choose("solve_for", solve_for, free)]
-    if loose := dict.fromkeys(other.name for other in spec.predictors if other.name not in (*at, use.name)):
-        raise RegbandError(f"To solve for {quote(use.name)}, fix {listing(map(quote, loose))} with at.")
+    use = free[likely[0] if solve_for is None else choose("solve_for", solve_for, free)]
+    if loose := {other.name: None for other in spec.predictors if other.name not in (*at, *columns, use.name)}:
+        raise RegbandError(f"To solve for {quote(use.name)}, fix {listing(map(quote, loose))} with at=.")
     return use
 
 
@@ -113,6 +202,12 @@ class _Curve:
         return from_moments(
             mean, third, Parts(noise, self.predictor.errors.model.df, line.std_error**2 / line.bias, line.df)
         )
+
+    def scatter(self, x: Array) -> tuple[Array, float]:
+        """The variance of one reading at these values, or at the nearest within the data, and its df."""
+        rows = self._rows(np.clip(np.nan_to_num(x, nan=sum(self._range) / 2), *self._range))
+        points, weights, _ = self.predictor.errors.scatter(rows.cases)
+        return weights @ points**2 + 0 * rows.centre, self.predictor.errors.model.df
 
     def _along(self, x: Array, read: Callable[[Encoded], Array]) -> Array:
         size = self.predictor.block_rows
@@ -187,7 +282,7 @@ class _Curve:
         cause = "The interval has no bound: the curve is too flat for the scatter, or turns."
         notes.add(unbounded & ~np.isnan(estimate) & ~np.isnan(middle.centre[0]), cause)
         answer[1:, unbounded] = np.nan
-        return Result({"estimate": estimate, "conf_low": answer[1], "conf_high": answer[2], "note": notes})
+        return Result({**dict(zip(_ANSWER, answer)), "note": notes})
 
     def _on_branch(self, x: Array, bounds: Array, sign: int, observed: Array, tail: float) -> list[Array]:
         """The leading bound reaches the observation first from the left, and the trailing one from the right."""

@@ -1,0 +1,137 @@
+"""Each fitted row beside the interval that the other rows give it.
+
+Without row i, whose residual is e and whose leverage is h, no refit is needed (Cook and Weisberg, 1982):
+
+    line = fitted − e·h/(1 − h)      s² = (RSS − e²/(1 − h))/(n − k − 1)      variance of the line = s²·h/(1 − h)
+
+Under normal errors that is the textbook interval from the other rows. A sandwich variance of the line would hold the
+row's own residual, so that an outlier could hide itself. Learnt errors would too, so they are learnt once for each
+fold, without the rows of that fold.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from regband.arrays import Array
+from regband.covariance.base import Student
+from regband.covariance.sandwich import SINGULAR
+from regband.data.batch import Batch
+from regband.dependence import Independent
+from regband.errors import counted
+from regband.fitting.passes import Passes
+from regband.fitting.subsample import lottery, take
+from regband.fitting.working import Working
+from regband.inference.confidence import Confidence
+from regband.inference.outlook import Outlook, Prospect
+from regband.inference.predictor import Encoded, Predictor
+from regband.inference.regression import Fitted, Regression
+from regband.predictive.base import Distribution, ErrorModel
+from regband.predictive.normal import Normal
+from regband.predictive.scales import IDENTITY, Scale, scale_of
+from regband.predictive.training import Residuals
+from regband.results import Notes, Result
+
+_FOLDS = 10
+
+
+def _folds(rows: Working, passes: Passes) -> Array:
+    return (lottery(rows, np.sqrt(passes.estimate.variance)) * _FOLDS).astype(int)
+
+
+@dataclass(frozen=True)
+class _Without(Independent):
+    """What errors are learnt from, less one fold. A fitted row's cluster and neighbours are among its other rows."""
+
+    fold: int
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        whole = Independent(self.passes).residuals
+        rows, kept = whole.rows, np.ones(len(whole.rows), bool)
+        # Equal rows share a fold. Only one of them goes, or a common value would look as if it never occurred.
+        distinct = np.unique(rows.response + 1j * rows.centre, return_index=True)[1]
+        kept[distinct] = _folds(rows, self.passes)[distinct] != self.fold
+        others = self.passes.working(take(rows.rows.values, kept))
+        return Residuals(others, whole.values[kept], whole.leverage[kept], max(whole.df * kept.mean(), 1))
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A question for the rows of the fit."""
+
+    regression: Fitted
+    levels: Confidence
+    scale: Scale
+
+    @classmethod
+    def of(cls, regression: Regression, levels: Confidence, back_transform: object) -> "LeftOut":
+        scale = scale_of(regression.estimate.design.spec, back_transform)
+        question = cls(regression.with_rows("A table of residuals"), levels, scale)
+        _ = question._learnt  # before the threads share it
+        return question
+
+    @cached_property
+    def _prospect(self) -> Prospect:
+        return Prospect(self.regression, self.regression.kind(None), IDENTITY, actual=False)
+
+    @property
+    def predictor(self) -> Predictor:
+        return self._prospect.predictor
+
+    @cached_property
+    def _learnt(self) -> list[ErrorModel]:
+        """The errors for each fold, or none where they rest on s alone."""
+        kind, passes = self._prospect.kind, self.regression.dependence.passes
+        if kind.normal or passes.estimate.exact or passes.estimate.df_resid < 2:
+            return []
+        return [_Without(passes, fold).new_errors(kind).model for fold in range(_FOLDS)]
+
+    def by_chance(self, level: float) -> str:
+        count = self.regression.estimate.nobs
+        expected = f"{(1 - level) * count:,.0f}" if (1 - level) * count >= 10 else f"{(1 - level) * count:.2g}"
+        return f"By chance alone, about {expected} of the {counted(count, 'row')} would be outside."
+
+    def _actual(self, batch: Batch, learnt: ErrorModel | None) -> Distribution:
+        """Of each row's value, going by the other rows."""
+        estimate, block = self.regression.estimate, self.regression.dependence.passes.working(batch.values)
+        leverage, df = np.where(block.leverage < SINGULAR, block.leverage, 0), max(estimate.df_resid - 1, 1)
+        variance = np.maximum(estimate.residual_squares - block.residuals**2 / (1 - leverage), 0) / df
+        odds, rows = leverage / (1 - leverage), self.predictor.encode(batch, estimate.nobs, ranges=False)
+        pull, line = odds * block.residuals / block.roots, Student(np.sqrt(variance * odds) / block.roots, df)
+        cases = replace(
+            rows.cases, fitted=rows.cases.fitted - pull, centre=rows.cases.centre - pull, line=line, roots=block.roots
+        )
+        actual = (learnt or Normal(variance, df)).actual(cases)  # type: ignore[arg-type]
+        outlook = Outlook(cases.centre, line.std_error, line.offset, actual)
+        return self._prospect.possible(outlook, self._prospect.limits(rows), forecast=False).actual or actual
+
+    def __call__(self, rows: Encoded) -> list[Result]:
+        passes = self.regression.dependence.passes
+        block, estimate, undo = passes.working(rows.batch.values), passes.estimate, self.scale.inverse
+        folds = _folds(block, passes) if self._learnt else np.zeros(len(block), int)
+        parts = [
+            (some, self._actual(rows.batch[some], learnt))
+            for fold, learnt in enumerate([*self._learnt] or [None])
+            if len(some := np.flatnonzero(folds == fold))
+        ]
+        alone = (block.leverage >= SINGULAR) | (estimate.df_resid < 2)
+        value, line = block.response, block.response - block.residuals / block.roots
+        columns = {"actual": undo(value), "estimate": undo(line), "residual": undo(value) - undo(line)}
+        rounding = 1e-12 * (np.abs(value) + np.abs(block.fitted)) + 1e-9 * np.sqrt(estimate.variance)
+
+        def table(level: float) -> Result:
+            bounds, notes = np.empty((2, len(block))), Notes(len(block))
+            for some, actual in parts:
+                bounds[:, some] = actual.bounds(self.levels.tail(level))
+            low, high = np.where(alone, np.nan, bounds)
+            outside = ((value < low - rounding) | (value > high + rounding)) & (not estimate.exact)
+            notes.add(alone, "The other rows give it no interval: without it, a coefficient or the scatter is unknown.")
+            notes.add(outside, self.by_chance(level))
+            flags = pl.Series(outside).scatter(np.flatnonzero(alone), None)
+            rest = {"leverage": block.leverage, "pred_low": undo(low), "pred_high": undo(high), "outside": flags}
+            return Result(columns | rest | {"note": notes})
+
+        return self.levels.each(table)

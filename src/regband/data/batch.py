@@ -140,6 +140,7 @@ class Table:
     paths: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     sheet: str | None = None  # of a workbook
+    stored: Any = None  # the workbook's bytes, which also hold its number formats
 
 
 class Fold(Protocol):

@@ -64,7 +64,7 @@ def open_excel(stored: Stored, options: File, names: Collection[str]) -> Table:
     grid = pl.DataFrame(text, dict.fromkeys(text, pl.String)).with_columns(rest=pl.lit(None, pl.String))
     layout = Layout(stored.name, header.columns, header.end + 1, options.footer, units_row(grid[:HEAD_ROWS]) > 0)
     reader = SheetReader(layout, grid, columns)
-    return Table(header.columns, [reader], len(cells), False, resident=True, notes=notes, sheet=sheet)
+    return Table(header.columns, [reader], len(cells), False, resident=True, notes=notes, sheet=sheet, stored=stored)
 
 
 def _value(cell: Any) -> Any:

@@ -4,9 +4,9 @@ import gc
 import os
 import sys
 
-from regband.cli import commands, showing  # noqa: F401 (importing them adds them to the program)
+from regband.cli import terms, cases, general, showing  # noqa: F401 (each adds its commands)  # isort: skip
 from regband.cli.app import app
-from regband.cli.streams import ClosedPipe, complain
+from regband.cli.streams import ClosedPipe, complain, settle
 from regband.errors import RegbandError
 
 
@@ -15,7 +15,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     try:
-        app(prog_name="regband")
+        app(prog_name="regband", windows_expand_args=False)  # a quoted glob is one table
     except RegbandError as error:
         complain(f"Error: {error}")
         sys.exit(2)
@@ -24,11 +24,11 @@ def main() -> None:
         sys.exit(2)
     except ClosedPipe:
         sys.exit(141)  # as if ended by SIGPIPE, and not the 1 of check --strict
+    except OSError as error:  # such as the help, on a full disk
+        complain(f"Error: {error}")
+        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
     finally:
         gc.freeze()  # nothing is worth collecting on the way out
-        try:
-            sys.stdout.flush()
-        except OSError:  # the reader has gone; Python would complain when it flushes at exit
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        settle()

@@ -13,6 +13,7 @@ from regband.cli.options import (
     Output,
     grouped,
 )
+from regband.cli.streams import emit
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
@@ -42,7 +43,7 @@ def start(model: Model, output: Output, new: New | None = None) -> "AbstractCont
 
 def _version(wanted: bool) -> None:
     if wanted:
-        print(f"regband {regband.__version__}")
+        emit([f"regband {regband.__version__}\n"])
         raise typer.Exit
 
 

@@ -27,8 +27,17 @@ Errors = Annotated[
 ]
 BackTransform = Annotated[bool, Option("--back-transform", help="Use the original units of a log or root response.")]
 Simultaneous = Annotated[bool, Option("--simultaneous", help="Make the intervals hold together.")]
-At = Annotated[list[str] | None, text("A predictor's value. Repeat it for each predictor.", "NAME=VALUE")]
-Keep = Annotated[list[str] | None, text("A column of the new rows to copy into the output.", "COLUMN")]
+At = Annotated[
+    list[str] | None, text("A predictor's value, or a list such as 10,20. Repeat it for each predictor.", "NAME=VALUE")
+]
+Interval = Annotated[str, text("both, confidence, prediction or none [default: both].", "NAME")]
+Keep = Annotated[list[str] | None, text("A column to copy into the output. It can be repeated.", "COLUMN")]
+Sheet = Annotated[str | None, text("The sheet of a workbook.", "NAME")]
+Decimal = Annotated[str | None, text("The decimal mark, . or ,", "MARK")]
+Dates = Annotated[str | None, text("day-first or month-first, for dates such as 03/04/2025.", "ORDER")]
+Missing = Annotated[list[str] | None, text("A further spelling of a missing value. It can be repeated.", "TEXT")]
+Separator = Annotated[str | None, text("The separator of a text file, or tab.", "CHARACTER")]
+Encoding = Annotated[str | None, text("The encoding of a text file.", "NAME")]
 
 
 @dataclass(frozen=True)
@@ -61,14 +70,12 @@ class Model:
     ] = None
     resamples: Annotated[int | None, text("For bootstrap: how many [default: 1999].", "N")] = None
     seed: Annotated[int | None, text("For bootstrap: the seed [default: 0].", "N")] = None
-    sheet: Annotated[str | None, text("The sheet of a workbook.", "NAME")] = None
-    decimal: Annotated[str | None, text("The decimal mark, . or ,", "MARK")] = None
-    dates: Annotated[str | None, text("day-first or month-first, for dates such as 03/04/2025.", "ORDER")] = None
-    missing: Annotated[list[str] | None, text("A further spelling of a missing value. It can be repeated.", "TEXT")] = (
-        None
-    )
-    separator: Annotated[str | None, text("The separator of a text file, or tab.", "CHARACTER")] = None
-    encoding: Annotated[str | None, text("The encoding of a text file.", "NAME")] = None
+    sheet: Sheet = None
+    decimal: Decimal = None
+    dates: Dates = None
+    missing: Missing = None
+    separator: Separator = None
+    encoding: Encoding = None
     footer: Annotated[int | None, text("How many last rows of the data to leave out.", "N")] = None
     scheduler: Annotated[
         str | None, text("The address of a Dask scheduler, whose workers read the files.", "ADDRESS")
@@ -90,7 +97,9 @@ class New:
 
 @dataclass(frozen=True)
 class Output:
-    format: Annotated[str | None, text("text, csv or json [default: text, or by the output's ending].", "NAME")] = None
+    format: Annotated[str | None, text("text, csv, json or xlsx [default: by the file's ending, or text].", "NAME")] = (
+        None
+    )
     output: Annotated[str | None, text("Write to this file.", "FILE", "--output", "-o")] = None
 
 
@@ -98,15 +107,13 @@ def levels(given: list[float] | None) -> Any:
     return 0.95 if not given else given[0] if len(given) == 1 else given
 
 
-def pairs(given: list[str] | None) -> dict[str, str]:
-    values: dict[str, str] = {}
+def pairs(given: list[str] | None) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
     for pair in given or ():
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not (name and equals):
             raise RegbandError(f"--at takes a name and a value, as in --at size=90, not {quote(pair)}.")
-        if name in values:
-            raise RegbandError(f"--at gives {quote(name)} twice. For several rows, use --new with a file.")
-        values[name] = value
+        values.setdefault(name, []).append(value)
     return values
 
 

@@ -1,6 +1,5 @@
 """From a command's options to a fit, and from its tables to the output."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,13 +8,13 @@ from typing import Any
 import polars as pl
 
 from regband.cli.options import Model, New, Output, pairs
-from regband.cli.streams import ClosedPipe, complain, for_shell
+from regband.cli.streams import ClosedPipe, complain
+from regband.cli.writer import Writer
 from regband.covariance.bootstrap.method import Bootstrap
 from regband.covariance.newey_west import NeweyWest
-from regband.data.files import expand
 from regband.data.options import File
 from regband.engine.threads import single_blas
-from regband.errors import RegbandError, choose, quote
+from regband.errors import RegbandError, quote
 from regband.formula.specification import Formula
 from regband.inference.new import NewRows, Question
 from regband.inference.regression import Regression, regress
@@ -23,10 +22,8 @@ from regband.methods import Choice
 from regband.model import Fit
 from regband.predictive.scales import can_undo, scale_of
 from regband.present.frames import to_polars
-from regband.present.grids import ROW, Headings, grid
-from regband.present.output import as_csv, as_json, output_path, written
-from regband.present.verdicts import wrapped
-from regband.present.words import plain
+from regband.present.grids import Style
+from regband.present.output import output_path
 
 _READING = ("decimal", "dates", "missing", "separator", "encoding")  # they apply to the new rows too
 
@@ -91,57 +88,88 @@ def start(model: Model, output: Output, new: New | None = None) -> Iterator["Ses
             raise ClosedPipe from None
 
 
-class Session:
+class Session(Writer):
     """Options are checked first, so that a slip does not cost a long fit."""
 
     def __init__(self, model: Model, output: Output, new: New, client: Any) -> None:
-        if new.new is not None and new.at:
-            raise RegbandError("Give the new rows either with --new or with --at.")
         if new.new_sheet is not None and new.new is None:
             raise RegbandError("--new-sheet needs --new.")
         if model.data == new.new == "-":
             raise RegbandError("Standard input can be read only once. Give the data or the new rows as a file.")
+        super().__init__(output, model.data, new.new)
         reading: dict[str, Any] = {name: value for name in _READING if (value := getattr(model, name)) is not None}
-        self.inputs = [path for pattern in (model.data, new.new) if pattern is not None for path in expand(pattern)]
-        self.target = None if output.output in (None, "-") else output_path(output.output, self.inputs)
-        self.ending = self.target.suffix.lower().lstrip(".") if self.target else ""
-        self._format = output.format and choose("--format", output.format, ("text", "csv", "json"))
-        self.new: Any = pairs(new.at) or None
+        given = pairs(new.at)
         self.regression = _load(model) if model.formula is None else _fit(model, reading, client)
-        self.fit = Fit(self.regression)
+        self.fit, self.notes = Fit(self.regression), list[str]()
+        self.file = None  # of the new rows
         if new.new is not None:
             file = self.regression.file or File(new.new)
-            self.new = replace(file, path=new.new, sheet=new.new_sheet, footer=None, **reading)
-        spec = self.regression.estimate.design.spec
-        for name in pairs(new.at):
-            choose("--at", name, [use.name for use in (*spec.predictors, spec.weights, spec.cluster, spec.time) if use])
-        for note in self.fit.notes:
+            self.file = replace(file, path=new.new, sheet=new.new_sheet, footer=None, **reading)
+        self.tell(self.fit.notes)
+        self.lists: dict[str, list[str]] = {}  # of --at
+        if given:
+            from regband.cli.at import lists
+
+            self.lists = lists(self.regression, given, model.decimal)
+
+    def tell(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            self.notes.append(note)
             complain(f"Note: {note}")
 
     @property
-    def format(self) -> str:
-        if not self._format and self.ending in ("xlsx", "parquet", "arrow"):
-            raise RegbandError(f"Tables are written as text, CSV or JSON, not as .{self.ending}. Use the ending .csv.")
-        return self._format or (self.ending if self.ending in ("csv", "json") else "text")
+    def at(self) -> dict[str, Any]:
+        """Each name's value, or its list of them."""
+        return {name: values if len(values) > 1 else values[0] for name, values in self.lists.items()}
+
+    @property
+    def new(self) -> Any:
+        """The file of new rows, or every combination of the values of --at."""
+        if self.file and self.lists:
+            raise RegbandError("Give the new rows either with --new or with --at.")
+        if all(len(values) == 1 for values in self.lists.values()):
+            return self.file or self.at or None
+        from regband.cli.at import combinations
+
+        return combinations(self.lists)
+
+    def require_at(self, leave: Iterable[str] = ()) -> None:
+        if self.file is None:
+            from regband.cli.at import require_all
+
+            require_all(self.regression, self.lists, list(leave))
 
     def rows(self, keep: Iterable[str] = (), required: bool = True, clusters: bool = False) -> NewRows:
-        if self.new is None and required:
+        if (new := self.new) is None and required:
             raise RegbandError("Give the new rows with --new FILE, or one row with --at NAME=VALUE.")
-        rows = NewRows.open(
-            self.regression, self.new, list(keep), clusters=clusters, echo=self.format == "text" and not clusters
-        )
-        for note in () if rows.fitted or isinstance(self.new, dict) else rows.source.notes:
-            complain(f"Note: {note}")
+        if new is not None:
+            self.require_at()
+        echo = self.format == "text" and not clusters
+        varied = [name for name, values in self.lists.items() if len(values) > 1 and not (clusters or self.workbook)]
+        return self.opened(NewRows.open(self.regression, new, [*keep, *varied], clusters=clusters, echo=echo))
+
+    def opened(self, rows: NewRows) -> NewRows:
+        """Pass on what the reader said of a file of new rows."""
+        self.tell(rows.source.notes if self.file and not rows.fitted else ())
         return rows
 
-    def scale(self, back_transform: bool, beside: bool = False) -> str:
-        """A remark on the scale of the values, where the response is transformed."""
-        spec = self.regression.estimate.design.spec
-        if not can_undo(spec):
-            return ""
-        if back_transform or beside:
-            return f"In units of {scale_of(spec, True).name}, the estimate and the average are the mean."
-        return f"Values are of {spec.response.name}. For the original units, add --back-transform."
+    def units(self, back_transform: bool = False, beside: bool = False, mean: bool = True) -> str:
+        """A remark on what the values are of. With `beside`, the table has both scales of a transformed response."""
+        estimate = self.regression.estimate
+        response = estimate.design.spec.response
+        if not can_undo(estimate.design.spec):
+            return f"Values are of {self.with_unit(response.name)}."
+        if not (back_transform or beside):
+            return f"Values are of {response.name}. For the original units, add --back-transform."
+        name = self.with_unit(scale_of(estimate.design.spec, True).name)
+        if beside:
+            return f"In units of {name}, the estimate and the average are the mean."
+        return f"Values are of {name}." + " The estimate and the average are the mean." * mean
+
+    def with_unit(self, name: str) -> str:
+        """A column's name, with the sign that its cells had."""
+        unit = next((each.unit for use, each in self.regression.estimate.readings.items() if use.name == name), "")
+        return name + {"": "", "%": " (0.05 is 5%)"}.get(unit, f" (in {unit})")
 
     def save(self, path: str, errors: list[str]) -> None:
         target = output_path(path, self.inputs)
@@ -152,27 +180,17 @@ class Session:
     def answers(self, question: Question, rows: NewRows) -> Iterator[pl.DataFrame]:
         return map(to_polars, rows.answers(question))
 
-    def write(self, pieces: Iterable[str]) -> None:
-        if self.target is not None:
-            with written(self.target) as stream:
-                stream.writelines(piece.encode() for piece in pieces)
-        else:  # CSV and JSON are UTF-8 everywhere; text follows the terminal
-            encoding = sys.stdout.encoding if self.format == "text" else "utf-8"
-            sys.stdout.buffer.writelines(piece.encode(encoding, "backslashreplace") for piece in pieces)
-            sys.stdout.buffer.flush()
+    def show(
+        self,
+        tables: Iterable[pl.DataFrame],
+        style: Style = Style(),  # noqa: B008 (it is immutable)
+        remarks: Iterable[str] = (),
+        rows: NewRows | None = None,
+    ) -> None:
+        """Remarks end the text, and are read after the tables. A workbook starts with the columns of the `rows`."""
+        if self.workbook:
+            from regband.cli.sheets import write_answers
 
-    def show(self, tables: Iterable[pl.DataFrame], level: Any = None, bounds: Headings = ROW, after: str = "") -> None:
-        """Write the tables in the chosen format. `after` is a remark that ends the text."""
-        tables = (part for table in tables for part in (table.iter_slices(2**16) if len(table) else [table]))
-        if self.format == "text":
-            level = None if isinstance(level, list) else level
-            self.write(_as_text((grid(table, level, bounds).text() for table in tables), after))
+            write_answers(self, tables, style, remarks, rows)
         else:
-            self.write((as_csv if self.format == "csv" else as_json)(tables))
-
-
-def _as_text(tables: Iterable[str], after: str) -> Iterator[str]:
-    for position, table in enumerate(tables):
-        yield "\n" * bool(position) + table + "\n"
-    if after:
-        yield f"\n{wrapped(plain(for_shell(after)))}\n"
+            super().show(tables, style, remarks)

@@ -1,9 +1,15 @@
-"""Standard error, and messages in the words of the command line."""
+"""The standard streams, and messages in the words of the command line."""
 
+import errno
+import os
 import re
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 
-_OPTIONS = "method|errors|cluster|time|weights|at|new|x|above|below|solve_for|simultaneous|back_transform"
+from regband.errors import RegbandError
+
+_OPTIONS = "method|errors|cluster|time|weights|at|new|x|by|to|keep|above|below|solve_for|simultaneous|back_transform"
 
 
 class ClosedPipe(Exception):
@@ -13,7 +19,8 @@ class ClosedPipe(Exception):
 def for_shell(text: str) -> str:
     """Turn the Python spelling of an option or a call into the command line's."""
     text = re.sub(r" \(in Python, [^()]*\([^()]*\)\)", "", text)
-    text = re.sub(r"at=\{'(\w+)': (\w+)\}", r"--at \1=\2", text)
+    text = re.sub(r"at=\{'(\w+)': \[?([\w, ]+)\]?\}", lambda at: f"--at {at[1]}={at[2].replace(' ', '')}", text)
+    text = re.sub(r"\bfit\.confint\(\)", "--all-terms", text)
     text = re.sub(r"\bfit\.(\w+)\(\)", r"regband \1", text)
 
     def option(match: re.Match[str]) -> str:
@@ -25,4 +32,29 @@ def for_shell(text: str) -> str:
 def complain(text: str) -> None:
     from regband.present.words import plain
 
-    print(plain(for_shell(text)), file=sys.stderr)
+    if sys.stderr is not None:  # print would fall back on standard output
+        with suppress(OSError):
+            print(plain(for_shell(text)), file=sys.stderr)
+
+
+def emit(pieces: Iterable[str], encoding: str | None = None) -> None:
+    """Write to standard output, by default in its own encoding."""
+    if sys.stdout is None:
+        raise RegbandError("Standard output is closed. Name a file with -o.")
+    for piece in pieces:
+        try:
+            sys.stdout.buffer.write(piece.encode(encoding or sys.stdout.encoding, "backslashreplace"))
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            if isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL):
+                raise ClosedPipe from None
+            raise RegbandError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def settle() -> None:
+    """Drop what could not be written, which Python would try again at exit, and complain of."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

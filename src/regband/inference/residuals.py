@@ -104,7 +104,7 @@ class LeftOut:
         cases = replace(
             rows.cases, fitted=rows.cases.fitted - pull, centre=rows.cases.centre - pull, line=line, roots=block.roots
         )
-        actual = (learnt or Normal(variance, df)).actual(cases)  # type: ignore[arg-type]
+        actual = (learnt or Normal(variance, df)).actual(cases)
         outlook = Outlook(cases.centre, line.std_error, line.offset, actual)
         return self._prospect.possible(outlook, self._prospect.limits(rows), forecast=False).actual or actual
 

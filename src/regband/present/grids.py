@@ -1,7 +1,7 @@
 """A table of results as headings and cells, which the text and the HTML both lay out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -16,8 +16,10 @@ ROW: Headings = {
     "pred": "interval for a single new case",
     "tol": "tolerance limits",
 }
+VALUES = ("actual", "estimate", "median", "residual", "std_error")  # with the bounds, they share their units
+_TEST = ("std_error", "statistic", "df", "p_value")
 _SHARES = ("level", "coverage", "below", "above")
-_STATISTICS = ("statistic", "df", "df_terms", "probability", "leverage", "critical")
+_STATISTICS = ("statistic", "df", "df_terms", "probability", "critical")
 _NAMES = {"std_error": "std. error", "p_value": "p-value", "df_terms": "terms' df"}
 
 
@@ -40,36 +42,83 @@ class Grid:
         return "\n".join([*table, *[""] * bool(self.footnotes), *self.footnotes])
 
 
-def grid(table: pl.DataFrame, level: float | None, bounds: Headings = ROW, brief: bool = False) -> Grid:
-    """Centre the table on its intervals. Coefficients get three digits of their error; predictions get R's seven."""
-    pairs = {prefix: heading for prefix, heading in bounds.items() if f"{prefix}_low" in table.columns}
-    of_terms = "term" in table.columns
-    hidden = {"note", *(f"{prefix}_{end}" for prefix in pairs for end in ("low", "high"))}
-    hidden |= {"std_error", "statistic", "df", "critical", "p_value"} if pairs else set()
-    names = [name for name in table.columns if name not in hidden]
-    after = ["std_error", "p_value"] if of_terms else []
-    scaled = [
-        name
-        for name in table.columns
-        if name in ("estimate", "median", "std_error") or name.rpartition("_")[0] in pairs
-    ]
+@dataclass(frozen=True)
+class Style:
+    """What a table holds, so far as its columns do not tell."""
+
+    level: float | list[float] | None = None
+    bounds: Headings = field(default_factory=lambda: ROW)
+    of_response: bool = False  # its values are of the response
+    back_transform: bool = False
+    errors: str | None = None
+    precise: bool = False  # values get R's seven digits, and not three of their error
+    selected: bool = False  # it has only some of the rows asked about, and their numbers in `row`
+    matrix: bool = False  # its columns are named by terms
+
+    def grid(self, table: pl.DataFrame) -> Grid:
+        if self.matrix:
+            rows = [
+                [number(cell, 5) if isinstance(cell, float) else label(cell) for cell in row] for row in table.rows()
+            ]
+            return Grid(list(map(plain, table.columns)), [dtype.is_numeric() for dtype in table.dtypes], rows, [])
+        level = None if isinstance(self.level, list) else self.level
+        return grid(table, level, self.bounds, digits=(2, 7) if self.precise else (3, 4))
+
+
+def grid(
+    table: pl.DataFrame,
+    level: float | None,
+    bounds: Headings = ROW,
+    brief: bool = False,
+    digits: tuple[int, int] | None = None,
+) -> Grid:
+    """Centre the table on its intervals. `digits` are those of the error, and the fewest of a value."""
+    own = [name for name, dtype in table.schema.items() if dtype.is_float()]  # a user's columns are text
+    pairs = {prefix: heading for prefix, heading in bounds.items() if f"{prefix}_low" in own}
+    tested = bool(pairs) and "p_value" in own
+    digits = (3, 1) if brief else digits or ((3, 4) if tested else (2, 7))
+    ends = [f"{prefix}_{end}" for prefix in pairs for end in ("low", "high")]
+    scaled = [name for name in own if name in (*VALUES, *ends)]
+    order = _order(table, own, pairs, tested)
     notes: dict[str, int] = {}
     rows = []
     for row in table.iter_rows(named=True):
-        error = row.get("std_error") or _width(row, pairs)
-        digits = (3, 1) if brief else (3, 4) if of_terms else (2, 7)
+        error = ("std_error" in own and row["std_error"]) or _width(row, pairs)
         cells = dict(zip(scaled, alike([row[name] for name in scaled], error, *digits)))
-        spans = [interval(cells[f"{prefix}_low"], cells[f"{prefix}_high"]) for prefix in pairs]
+        spans = {f"{prefix}_low": interval(cells[f"{prefix}_low"], cells[f"{prefix}_high"]) for prefix in pairs}
+        cells |= spans | ({name: _cell(f"t {name}", row[name]) for name in ("statistic", "df")} if tested else {})
         note = row.get("note") and f"[{notes.setdefault(row['note'], len(notes) + 1)}]"
-        before, rest = ([cells.get(name) or _cell(name, row[name]) for name in some] for some in (names, after))
-        rows.append([*before, *spans, *rest, note or ""])
-    lead = "" if level is None or "level" in names else f"{percent(level)} "
-    headings = [*names, *(lead + heading for heading in pairs.values()), *after, ""]
-    numeric = [table[name].dtype.is_numeric() for name in names] + [True] * (len(pairs) + len(after)) + [False]
+        rows.append([*(cells.get(name) or _cell(name, row[name]) for name in order), note or ""])
+    lead = "" if level is None or "level" in own else f"{percent(level)} "
+    titles = _NAMES | {f"{prefix}_low": lead + heading for prefix, heading in pairs.items()}
+    titles |= {"statistic": "t"} if tested else {"statistic": "F"} if "df_terms" in own else {}
+    headings = [*(plain(titles.get(name, name) if name in own else name) for name in order), ""]
+    numeric = [*(table[name].dtype.is_numeric() for name in order), False]
     count = len(headings) - (not notes)
     footnotes = [f"[{mark}] {plain(note)}" for note, mark in notes.items()]
-    headings = [plain(_NAMES.get(heading, heading)) for heading in headings]
     return Grid(headings[:count], numeric[:count], [row[:count] for row in rows], footnotes)
+
+
+def _order(table: pl.DataFrame, own: list[str], pairs: Headings, tested: bool) -> list[str]:
+    """The columns to show. A lower bound stands for its interval, and each interval follows its own centre."""
+    hidden = {"note", *(f"{prefix}_high" for prefix in pairs)}
+    hidden |= {*_TEST, "critical"} & {*own} if pairs else set()
+    order = [name for name in table.columns if name not in hidden]
+    if "median" in own:
+        order.remove("median")
+        if shows_median(table):
+            order.insert(order.index("pred_low") if "pred" in pairs else len(order), "median")
+    return order + [name for name in _TEST if tested and (name != "df" or table[name].count())]
+
+
+def shows_median(table: pl.DataFrame) -> bool:
+    """Only where it is not the estimate again."""
+    return table.schema.get("median") == pl.Float64 and not table["median"].is_close(table["estimate"]).all()
+
+
+def label(value: Any) -> str:
+    """A cell that names its row."""
+    return _cell("", value)
 
 
 def _width(row: dict[str, Any], pairs: Headings) -> float | None:
@@ -82,6 +131,12 @@ def _cell(name: str, value: Any) -> str:
         return "yes" if value else "no"
     if not isinstance(value, float):
         return "-" if value is None else plain(value).removesuffix(" 00:00:00")
+    if name == "t statistic":
+        return f"{value:.2f}" if abs(value) < 1e4 else number(value, 3)
+    if name == "t df":
+        return f"{value:,.1f}".removesuffix(".0")
+    if name == "leverage":
+        return f"{value:.3f}"
     if name in _SHARES:
         return percent(value) if name == "level" else f"{value:.1%}"
     if name in ("width", "score"):

@@ -1,0 +1,94 @@
+"""Tables of predictions and of forecasts, and the remarks that go with them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from regband.cli.session import Session
+from regband.errors import RegbandError
+from regband.inference import totals
+from regband.inference.forecast import forecast, future_rows
+from regband.inference.new import NewRows
+from regband.inference.outlook import FORECAST
+from regband.inference.prediction import Prediction
+from regband.predictive.scales import IDENTITY, can_undo, scale_of
+from regband.present.frames import to_polars
+from regband.present.grids import ROW, Style, label, shows_median
+
+_MEDIAN = "The median is the middle case: half of such cases lie below it."
+_WANDERING = "wandering, as learnt from the series"
+_STEPS = {"conf": "interval for the expected value", "pred": "interval for the actual value"}
+
+
+def _style(question: Prediction, forecasts: bool) -> Style:
+    levels = question.levels
+    return Style(
+        list(levels.values) if levels.listed else levels.values[0],
+        _STEPS if forecasts else ROW,
+        of_response=True,
+        back_transform=question.scale is not IDENTITY,
+        errors=None if forecasts else question.kind.name,
+        precise=not forecasts,
+    )
+
+
+def show_predictions(session: Session, question: Prediction, rows: NewRows) -> None:
+    text, forecasts, medians = session.format == "text", set[bool](), set[bool]()
+
+    def tables() -> Iterator[pl.DataFrame]:
+        for table in _on_both_scales(question, rows) if text else session.answers(question, rows):
+            if session.regression.clock:
+                forecasts.update(table["note"].str.contains(FORECAST, literal=True).fill_null(False).unique())
+            medians.add(shows_median(table))
+            yield table
+
+    def remarks() -> Iterator[str]:
+        errors = [question.kind.name] * (forecasts != {True}) + [f"for forecasts, {_WANDERING}"] * any(forecasts)
+        yield f"{session.units(question.scale is not IDENTITY, beside=text and question.scale is IDENTITY)} " + (
+            _MEDIAN * any(medians)
+        )
+        yield f"Method: {session.fit.method}." + f" Errors: {'; '.join(errors)}." * question.about_actual_values
+
+    session.show(tables(), _style(question, forecasts=False), remarks(), rows)
+
+
+def show_forecast(session: Session, question: Prediction, steps: int, total: bool) -> None:
+    """The row of a total has the word 'total' for its time."""
+    clock = session.regression.clock
+    if clock:
+        session.require_at(leave=[clock.name])
+        if clock.name in session.lists:
+            raise RegbandError("The times of a forecast follow from --steps. For other times, use regband predict.")
+    rows = session.opened(future_rows(session.regression, steps, session.new if session.file else session.at or None))
+    assert clock is not None
+    tables = [to_polars(forecast(question, rows))]
+    if total:
+        summed = to_polars(totals.total(question, rows))
+        note = summed["note"].str.replace(FORECAST, "", literal=True).str.strip_chars().replace("", None)
+        summed = summed.with_columns(note, pl.lit("total").alias(clock.name))
+        tables.append(pl.concat([tables[0].drop(clock.name).clear(), summed], how="diagonal").select(tables[0].columns))
+        if session.format == "text":
+            times = pl.Series(clock.name, [label(each) for each in tables[0][clock.name]])
+            tables = [pl.concat([tables[0].with_columns(times), tables[1]])]
+    remarks = [
+        f"{session.units(question.scale is not IDENTITY)} {_MEDIAN * shows_median(tables[0])}",
+        "The steps' errors are related, so the interval of the total is not the sum of theirs." * total,
+        f"Errors: {_WANDERING}, so the forecast starts from where it last stood.",
+    ]
+    session.show(tables, _style(question, forecasts=True), remarks)
+
+
+def _on_both_scales(question: Prediction, rows: NewRows) -> Iterator[pl.DataFrame]:
+    """Each row on the formula's scale and, below it, in the original units."""
+    spec = question.regression.estimate.design.spec
+    if question.scale is not IDENTITY or not can_undo(spec):
+        yield from map(to_polars, rows.answers(question))
+        return
+    names = spec.response.name, scale_of(spec, True).name
+    for results in zip(rows.answers(question), rows.answers(replace(question, scale=scale_of(spec, True)))):
+        tables = [to_polars(result) for result in results]
+        place = tables[0].get_column_index("estimate")
+        named = [table.insert_column(place, pl.lit(name).alias("units of")) for table, name in zip(tables, names)]
+        both = pl.concat([table.with_row_index("\0") for table in reversed(named)], how="diagonal")
+        yield both.sort("\0", both["units of"] != names[0]).drop("\0")

@@ -186,10 +186,10 @@ class Fit(TermCalls, RowCalls, ShowingCalls):
         return storage.save(self._regression, path, errors)
 
     def __str__(self) -> str:
-        return summarise(self._regression, Confidence((0.95,))).text()
+        return summarise(self._regression, Confidence((0.95,)), fold=True).text()
 
     def __repr__(self) -> str:
         return f"<Fit {self._regression.estimate.design.spec.text!r}, {self.nobs:,} rows, method {self.method!r}>"
 
     def _repr_html_(self) -> str:
-        return summarise(self._regression, Confidence((0.95,))).html()
+        return summarise(self._regression, Confidence((0.95,)), fold=True).html()

@@ -6,29 +6,18 @@ import signal
 import subprocess
 import sys
 
+import openpyxl
 import polars as pl
 import pytest
 from support import TABLE, R, made_up, regband, same
 
 import regband as rb
-from regband.cli import main
 
 MODEL = [TABLE, "y ~ x + z + g"]
 AT = ["--at", "x=1", "--at", "z=0.5", "--at", "g=a"]
 ROW = {"x": 1, "z": 0.5, "g": "a"}
 FIT = rb.fit("y ~ x + z + g", TABLE)
 posix = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, terminals or memory caps as Linux has them")
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["regband", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -65,6 +54,13 @@ def run(monkeypatch, capsys):
         ),
         (["check"], lambda: FIT.check().table),
         (["contrast", "x - z", "z / x"], lambda: FIT.contrast("x - z", "z / x")),
+        (["means", "g", "--at", "x=1, 2"], lambda: FIT.means("g", at={"x": [1, 2]})),
+        (["compare", "g", "--to", "b"], lambda: FIT.compare("g", to="b")),
+        (["effects", "x", "--within", "g"], lambda: FIT.effects("x", by="g")),
+        (["anova"], FIT.anova),
+        (["vcov"], lambda: pl.DataFrame({"term": list(FIT.coef), **dict(zip(FIT.coef, FIT.vcov()))})),
+        (["residuals", "--keep", "firm"], lambda: FIT.residuals(keep="firm")),
+        (["backtest", "--time", "t", "--steps", "2"], lambda: rb.fit(MODEL[1], TABLE, time="t").backtest(steps=2)),
         (["test", "g"], lambda: FIT.test("g")),
         (["total", "--new", TABLE], lambda: FIT.total(TABLE)),
         (["probability", *AT, "--above", "15"], lambda: FIT.probability(ROW, above=15)),
@@ -79,12 +75,24 @@ def run(monkeypatch, capsys):
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )
-def test_each_command_gives_what_python_gives(words, expected, run):
+def test_each_command_gives_what_python_gives(words, expected, run, tmp_path):
     command, expected = [words[0], *MODEL, *words[1:]], expected()
     same(pl.DataFrame(json.loads(run(*command, "--format", "json")[1]), schema=expected.schema), expected)
     same(pl.read_csv(io.StringIO(run(*command, "--format", "csv")[1]), schema=expected.schema), expected)
     status, text, _ = run(*command)
     assert status == 0 and len(text.splitlines()) > len(expected) and "Examples:" in run(words[0], "--help")[1]
+    assert run(*command, "-o", tmp_path / "a.xlsx")[0] == 0
+    header, *rows = openpyxl.load_workbook(tmp_path / "a.xlsx").worksheets[0].values
+    last = expected.select(pl.col(pl.Float64)).columns[-1]
+    assert [row[header.index(last)] for row in rows] == pytest.approx(expected[last].to_list())
+
+
+def test_factors_of_a_log_response(run):
+    factor = rb.fit("log(y) ~ x", TABLE).confint(back_transform=True)["estimate"][1]
+    assert (
+        json.loads(run("fit", TABLE, "log(y) ~ x", "--back-transform", "--format", "json")[1])[1]["estimate"] == factor
+    )
+    assert "No interval includes 1." in run("fit", TABLE, "log(y) ~ x", "--back-transform")[1]
 
 
 def test_the_text_says_which_interval_is_which_with_r_s_digits(run):
@@ -161,7 +169,7 @@ def test_help_and_a_fit_import_little():
     script = "import sys, regband.cli as c\ntry: c.main()\nfinally: print(*sys.modules, file=sys.stderr)"
     for words, unwanted in (
         (["--help"], {"numpy", "polars"}),
-        (["fit", *MODEL], {"pandas", "pyarrow", "scipy.stats", "matplotlib"}),
+        (["fit", *MODEL], {"pandas", "pyarrow", "scipy.stats", "matplotlib", "xlsxwriter", "openpyxl"}),
     ):
         done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
         assert done.returncode == 0 and not unwanted & set(done.stderr.split())

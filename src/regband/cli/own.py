@@ -1,9 +1,11 @@
 """The user's own columns, for a workbook: each cell with the type and the number format that it had."""
 
 import io
+import math
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 from zipfile import BadZipFile
@@ -23,73 +25,61 @@ from regband.present.workbook import Column
 _ID = r"^\s*(?:0\d|\+\d+\s*$|\d{16}|\d+[eE]\d+\s*$)"  # such as 007, a telephone number, a card's or 12E4
 
 
-@dataclass(frozen=True)
-class Own:
-    """Some columns of one file, with the numbers of their rows."""
-
-    rows: Array
-    columns: list[Column]
-
-    def at(self, rows: Array) -> list[Column]:
-        some = np.searchsorted(self.rows, rows).tolist()
-        return [Column(name, [cells[i] for i in some], [codes[i] for i in some]) for name, cells, codes in self.columns]
-
-
 def named(table: Table) -> list[str]:
-    """The columns that a name finds."""
-    return [name for name in table.columns if name and table.columns.count(name) == 1]
+    """The columns that a name finds. R's row names have the empty one."""
+    return [name for name, count in Counter(table.columns).items() if count == 1]
 
 
-def read(opened: Opened, table: Table, names: Sequence[str], first: bool = False) -> Own:
-    """With `first`, only the first batch. A column that this file lacks is empty."""
-    present = [name for name in names if name in named(table)]
+def read(opened: Opened, table: Table, names: Sequence[str], rows: Array) -> list[Column]:
+    """The cells in the rows with these numbers. A column that this file lacks is empty."""
     spelt = opened.file is None or not (table.typed or table.sheet)  # the cells are text that may spell numbers
-    rows, found = [np.zeros(0, int)], {name: Column(name, [], []) for name in names}
-    for raw in _raws(table, present, spelt, first):
-        rows.append(raw.place.positions())
-        for name, (_, cells, codes) in found.items():
-            column = raw.columns.get(name, pl.Series([None] * len(raw.place)))
-            text = spelt and isinstance(column, pl.Series) and column.dtype == pl.String
-            values, formats = _parsed(name, raw, table, opened.options) if text else (_typed(column), [])
-            found[name] = Column(name, [*cells, *values], [*codes, *(formats or [""] * len(values))])
-    own = Own(np.concatenate(rows), list(found.values()))
-    return _with_formats(own, table) if table.sheet else own
+    present = [name for name in named(table) if name in names]
+    wanted, order = np.unique(rows, return_inverse=True)
+    cells = {name: [] if name in present else [None] * len(wanted) for name in names}
+    for reader in table.readers if present else ():
+        for raw in reader.read(present, present if spelt else (), ()):
+            some = np.flatnonzero(np.isin(raw.place.positions(), wanted))
+            for name in present:
+                cells[name] += _cells(raw.columns[name], some)
+    formats = _sheet_formats(table, rows) if table.sheet else {}
+    columns = [
+        _parsed(name, each, table, opened.options) if spelt else Column(name, each) for name, each in cells.items()
+    ]
+    return [
+        Column(name, [values[i] for i in order], formats.get(name) or [str(code)] * len(order))
+        for name, values, code in columns
+    ]
 
 
-def _raws(table: Table, names: list[str], spelt: bool, first: bool) -> Iterator[Raw]:
-    for reader in table.readers if names else ():
-        for raw in reader.read(names, names if spelt else (), ()):
-            yield raw
-            if first:
-                return
-
-
-def _typed(column: Any) -> list[Any]:
+def _cells(column: Any, some: Array) -> list[Any]:
     if isinstance(column, Mixed):
-        return [text if np.isnan(value) else value for text, value in zip(column.spelt, column.numbers.tolist())]
-    series = column.text() if isinstance(column, Labels) else pl.Series(column)
+        pairs = zip(column.spelt[some], column.numbers[some].tolist())
+        return [text if np.isnan(number) else number for text, number in pairs]
+    series = (column.text() if isinstance(column, Labels) else pl.Series(column))[some]
     if series.dtype == pl.Float32 or series.dtype.is_decimal():
         series = series.cast(pl.String).cast(pl.Float64)  # 0.1 stays 0.1
     return series.to_list()
 
 
-def _parsed(name: str, raw: Raw, table: Table, options: Reading) -> tuple[list[Any], list[str]]:
+def _parsed(name: str, cells: list[Any], table: Table, options: Reading) -> Column:
     """Text read as a fit would read it. Ids, and whatever a fit would refuse, stay as they were typed."""
-    use, text, options = Use(name, "either"), raw.columns[name], replace(options, typed=False)
-    assert isinstance(text, pl.Series)
+    if not all(isinstance(cell, str | None) for cell in cells):
+        return Column(name, cells)
+    use, options = Use(name, "either"), replace(options, typed=False)
+    text, place = pl.Series(cells, dtype=pl.String), Place(range(len(cells)))
     try:
-        found = examine(text, raw.place)
+        found = examine(text, place)
         reading = decide({use: kind_of(use, found, options)}, {use: found}, table, options, True)[0][use]
         if reading.kind == "category" or (reading.kind == "number" and text.str.contains(_ID).any()):
-            return text.to_list(), []
-        numbers = convert(Raw({name: text}, Place(range(len(text)))), {use: replace(reading, typed=False)}).values[use]
+            return Column(name, cells)
+        numbers = convert(Raw({name: text}, place), {use: replace(reading, typed=False)}).values[use]
     except RegbandError:
-        return text.to_list(), []
+        return Column(name, cells)
     values = [
-        cell if not np.isfinite(value) else value if reading.kind == "number" else _moment(value, reading)
-        for cell, value in zip(text, numbers.tolist())
+        cell if not math.isfinite(value) else value if reading.kind == "number" else _moment(value, reading)
+        for cell, value in zip(cells, numbers.tolist())
     ]
-    return values, [_as_spelt(text, reading)] * len(values) if reading.kind == "number" else []
+    return Column(name, values, _as_spelt(text, reading) if reading.kind == "number" else "")
 
 
 def _moment(days: float, reading: Reading) -> Any:
@@ -111,26 +101,20 @@ def _as_spelt(text: pl.Series, reading: Reading) -> str:
     return f'{digits} "{reading.unit}"' if after else f'"{reading.unit}"{digits}'
 
 
-def _with_formats(own: Own, table: Table) -> Own:
-    """The reader of workbooks gives no formats. openpyxl does, for .xlsx alone."""
+def _sheet_formats(table: Table, rows: Array) -> dict[str, list[str]]:
+    """Each column's number formats in these rows. The reader gives none; openpyxl does, for .xlsx alone."""
     import openpyxl
 
-    assert table.stored is not None
     with table.stored.open() as stream:
         content = io.BytesIO(stream.read())
     with warnings.catch_warnings(action="ignore"):  # about features that it would drop on saving
         try:
             sheet = openpyxl.load_workbook(content, read_only=True, data_only=True)[table.sheet]
         except (BadZipFile, KeyError, OSError):
-            return own
-        sheet.reset_dimensions()  # some programs write them wrongly
-        codes = [[cell.number_format for cell in row] for row in sheet.iter_rows(max_row=int(own.rows.max(initial=1)))]
-
-    def formats(name: str) -> list[str]:
-        place = table.columns.index(name) if name in table.columns else len(table.columns)
-        found = (
-            "".join(filter(None, codes[row - 1][place : place + 1])) if row <= len(codes) else "" for row in own.rows
-        )
-        return ["" if code == "General" else code for code in found]
-
-    return replace(own, columns=[column._replace(formats=formats(column.name)) for column in own.columns])
+            return {}
+        lines = sheet.iter_rows(min_row=1, max_row=int(rows.max(initial=1)), min_col=1, max_col=len(table.columns))
+        codes = [[(cell.number_format or "") for cell in line] for line in lines]
+    return {
+        name: ["" if code == "General" else code for code in column]
+        for name, column in zip(table.columns, zip(*(codes[row - 1] for row in rows)))
+    }

@@ -3,16 +3,19 @@
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 import regband
+from regband.arrays import Array
 from regband.cli import own
 from regband.cli.streams import for_shell
 from regband.data.batch import Place
+from regband.data.source import batches
 from regband.errors import RegbandError, listing, percent, quote
 from regband.inference.new import NewRows
 from regband.inference.regression import Fitted, Regression
@@ -24,26 +27,26 @@ from regband.reporting.summary import checked, facts, method
 if TYPE_CHECKING:
     from regband.cli.session import Session
 
+_JUDGED = 100  # the rows whose commonest format is taken for the response's
+
 
 def write_answers(
     session: "Session", tables: Iterable[pl.DataFrame], style: Style, remarks: Iterable[str], rows: NewRows | None
 ) -> None:
-    """With `rows`, each table answers one of their batches, level after level, and may hold only some of its rows."""
+    """With `rows`, each table answers one of their batches, level after level."""
     assert session.target is not None
-    names: list[str] = []
-    places = None if rows is None else _places(rows, style)
-    code = _response_format(session.regression, style)
-
-    def blocks() -> Iterator[list[Column]]:
-        theirs = None if rows is None else _Theirs(session, rows)
-        for number, table in enumerate(tables):
-            names[:] = table.columns
-            if theirs is None or places is None:
-                yield _formatted(table, style, code)
-            else:
-                yield theirs.beside(places[number], table, style, code)
-
-    write_workbook(session.target, blocks(), _about(session, style, remarks, names))
+    places = [] if rows is None else _places(rows, style)
+    held = list(tables)
+    require_room(sum(map(len, held)))
+    held = held if rows is None else [table.drop(rows.keep) for table in held]
+    blocks = list(map(_formatting(session.regression, style, held), held))
+    if rows is not None:
+        numbers = [
+            table["row"].to_numpy() if style.selected else np.resize(place.positions(), len(table))
+            for place, table in zip(places, held)
+        ]
+        blocks = list(map(_beside, _own_columns(session, rows, places, numbers), blocks))
+    write_workbook(session.target, blocks, _about(session, style, remarks, held[0].columns))
 
 
 def _places(rows: NewRows, style: Style) -> list[Place]:
@@ -56,56 +59,64 @@ def _places(rows: NewRows, style: Style) -> list[Place]:
     return places
 
 
-class _Theirs:
-    """The columns of the files that some rows came from, one file at a time."""
-
-    def __init__(self, session: "Session", rows: NewRows) -> None:
-        assert rows.source.opened is not None
-        self.opened, self.keep = rows.source.opened, rows.keep
-        self.tables = {table.origin: table for table in (self.opened.table, *self.opened.more)}
-        self.names = [list(self.opened.table.columns)[i] for i in self.opened.locate(self.keep).values()] or [
-            *{name: None for table in self.tables.values() for name in own.named(table)}
-        ]
-        self.held: dict[str, own.Own] = {}
-        if not self.keep and (twice := {name for name in self.opened.table.columns if name} - {*self.names}):
-            session.tell([f"The workbook leaves out {listing(map(quote, sorted(twice)))}, since the name repeats."])
-
-    def beside(self, place: Place, table: pl.DataFrame, style: Style, code: str) -> list[Column]:
-        if place.origin not in self.held:
-            file = self.tables.get(place.origin, self.opened.table)
-            self.held = {place.origin: own.read(self.opened, file, self.names)}
-        table = table.drop(self.keep)
-        rows = table["row"].to_numpy() if style.selected else np.resize(place.positions(), len(table))
-        answers = [
-            each._replace(name=f"{each.name} (result)") if each.name in self.names else each
-            for each in _formatted(table, style, code)
-        ]
-        return [*self.held[place.origin].at(rows), *answers]
+def _own_columns(session: "Session", rows: NewRows, places: list[Place], numbers: list[Array]) -> list[list[Column]]:
+    """For each batch, the user's columns in the rows with these numbers: those to keep, or else all."""
+    opened = rows.source.opened
+    assert opened is not None
+    files = {table.origin: table for table in (opened.table, *opened.more)}
+    names = [opened.table.columns[i] for i in opened.locate(rows.keep).values()]
+    if not names:
+        names = list({name: None for table in files.values() for name in own.named(table)})
+        if twice := sorted({*opened.table.columns} - {*names, ""}):
+            session.tell([f"The workbook leaves out {listing(map(quote, twice))}, since the name repeats."])
+    blocks = []
+    for origin, group in groupby(zip(places, numbers), lambda batch: batch[0].origin):
+        some = [batch[1] for batch in group]
+        columns = own.read(opened, files.get(origin, opened.table), names, np.concatenate(some))
+        for start, stop in pairwise(np.cumsum([0, *map(len, some)])):
+            blocks.append([Column(name, cells[start:stop], codes[start:stop]) for name, cells, codes in columns])
+    margin = not any(cell is not None for block in blocks for each in block if not each.name for cell in each.cells)
+    return [[each for each in block if each.name or not margin] for block in blocks]
 
 
-def _formatted(table: pl.DataFrame, style: Style, code: str) -> list[Column]:
-    """Values that are read together get one format. `code` is a format, a bare unit, or empty."""
+def _beside(theirs: list[Column], answers: list[Column]) -> list[Column]:
+    taken = {column.name for column in theirs}
+    return [*theirs, *(each._replace(name=each.name + " (result)" * (each.name in taken)) for each in answers)]
+
+
+def _formatting(
+    regression: Regression, style: Style, tables: list[pl.DataFrame]
+) -> Callable[[pl.DataFrame], list[Column]]:
+    """Values that are read together get one format: that of a whole table, or of each row where they are terms."""
     bounds = [f"{prefix}_{end}" for prefix in style.bounds for end in ("low", "high")]
-    alike = [name for name in (*VALUES, *bounds) if name in table.columns and table[name].dtype.is_float()]
-    if alike and "0" not in code and "#" not in code:
-        code = number_format(pl.concat([table[name].alias("") for name in alike]), code)
-    return [each._replace(formats=code) if each.name in alike else each for each in columns_of(table)]
+    alike = [name for name in (*VALUES, *bounds) if tables[0].schema.get(name) == pl.Float64]
+    values = pl.concat([table[name].alias("") for table in tables for name in alike] or [pl.Series(dtype=pl.Float64)])
+    code = _response_format(regression, values, style.back_transform) if style.of_response else number_format(values)
+
+    def columns(table: pl.DataFrame) -> list[Column]:
+        if style.matrix:
+            return [Column(each.name, each.to_list()) for each in table]
+        by_row = alike and "term" in table.columns
+        codes = [number_format(pl.Series(row, dtype=pl.Float64)) for row in table[alike].rows()] if by_row else code
+        return [each._replace(formats=codes) if each.name in alike else each for each in columns_of(table)]
+
+    return columns
 
 
-def _response_format(regression: Regression, style: Style) -> str:
-    """Where values are in the units of the response's column: its format in a sheet, or else its sign."""
+def _response_format(regression: Regression, values: pl.Series, back_transform: bool) -> str:
+    """Values in the units of the response's column get its format in a sheet, or else its sign."""
     spec = regression.estimate.design.spec
     scale, use = undoing(spec), spec.response.uses[0]
-    name = scale.name if scale and style.back_transform else spec.response.name
-    if not style.of_response or name.strip("`") != use.name:
-        return ""
-    opened = regression.dependence.passes.source.opened if isinstance(regression, Fitted) else None
-    if opened is None or opened.table.sheet is None:
-        return regression.estimate.readings[use].unit
-    column = opened.table.columns[opened.locate([use.name])[use.name]]
-    codes = Counter(own.read(opened, opened.table, [column], first=True).columns[0].formats)
-    code = codes.most_common(1)[0][0]
-    return code if code.strip("#,0.") else regression.estimate.readings[use].unit  # plain ones may hide the decimals
+    if (scale.name if scale and back_transform else spec.response.name).strip("`") != use.name:
+        return number_format(values)
+    source = regression.dependence.passes.source if isinstance(regression, Fitted) else None
+    if source and (opened := source.opened) and opened.table.sheet:
+        name = opened.table.columns[opened.locate([use.name])[use.name]]
+        first = next(batches(source.parts[0])).place[:_JUDGED].positions()
+        code = Counter(own.read(opened, opened.table, [name], first)[0].formats).most_common(1)[0][0]
+        if code.strip("#,0.@"):  # a plain one, as of a count, may hide the decimals of an average
+            return code
+    return number_format(values, regression.estimate.readings[use].unit)
 
 
 def _about(session: "Session", style: Style, remarks: Iterable[str], names: list[str]) -> Iterator[tuple[str, str]]:
@@ -116,7 +127,7 @@ def _about(session: "Session", style: Style, remarks: Iterable[str], names: list
     for prefix, heading in style.bounds.items():
         if f"{prefix}_low" in names:
             yield f"{prefix}_low, {prefix}_high", f"The {listing(percent(each) for each in levels if each)} {heading}."
-    yield from (("Remark", for_shell(remark)) for remark in remarks if remark)
+    yield from (("Remark", for_shell(remark.strip())) for remark in remarks if remark)
     yield from (("Note", for_shell(note)) for note in session.notes)
     try:
         check = checked(regression, style.errors)
@@ -124,7 +135,7 @@ def _about(session: "Session", style: Style, remarks: Iterable[str], names: list
         for name, verdict, advice in (
             check.table.select("assumption", "verdict", "advice").unique(maintain_order=True).rows()
         ):
-            yield f"Check: {name}", for_shell(f"{(verdict or 'no verdict').capitalize()}. {advice}")
+            yield f"Check: {name}", for_shell(f"{verdict or 'no verdict'}: {advice}")
     except RegbandError as error:  # the table still stands
         yield "Checks", for_shell(f"Not run. {error}")
     yield "Made with", f"regband {regband.__version__}: {shlex.join(['regband', *sys.argv[1:]])}"

@@ -42,8 +42,10 @@ def emit(pieces: Iterable[str], encoding: str | None = None) -> None:
     if sys.stdout is None:
         raise RegbandError("Standard output is closed. Name a file with -o.")
     for piece in pieces:
+        rest = memoryview(piece.encode(encoding or sys.stdout.encoding, "backslashreplace"))
         try:
-            sys.stdout.buffer.write(piece.encode(encoding or sys.stdout.encoding, "backslashreplace"))
+            while rest:  # under python -u, a write can stop short with no error
+                rest = rest[sys.stdout.buffer.write(rest) :]
             sys.stdout.buffer.flush()
         except OSError as error:
             if isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL):

@@ -69,9 +69,7 @@ class LeftOut:
     @classmethod
     def of(cls, regression: Regression, levels: Confidence, back_transform: object) -> "LeftOut":
         scale = scale_of(regression.estimate.design.spec, back_transform)
-        question = cls(regression.with_rows("A table of residuals"), levels, scale)
-        _ = question._learnt  # before the threads share it
-        return question
+        return cls(regression.with_rows("A table of residuals"), levels, scale)
 
     @cached_property
     def _prospect(self) -> Prospect:
@@ -79,6 +77,7 @@ class LeftOut:
 
     @property
     def predictor(self) -> Predictor:
+        _ = self._learnt  # as for a prediction, the errors are learnt here, before threads share them
         return self._prospect.predictor
 
     @cached_property

@@ -22,7 +22,7 @@ from regband.present.words import columns_wide
 _ROWS, _COLUMNS, _CHARACTERS, _DIGITS = 1_048_576, 16_384, 32_767, 15  # Excel's limits
 _WIDEST, _ABOUT_WIDTH = 60, 100
 _MEASURED = 1_000  # the rows of each block that the widths are fitted to
-_FORMATS = {"level": "0.0%", "p_value": "[<0.001]0.0E+00;0.000"} | dict.fromkeys(
+_FORMATS = {"level": "0.0%", "leverage": "0.000", "p_value": "[<0.001]0.0E+00;0.000"} | dict.fromkeys(
     ("coverage", "below", "above", "probability"), "0.0%"
 )
 _BY_TYPE = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
@@ -41,6 +41,7 @@ def require_room(rows: int) -> None:
 
 
 def columns_of(table: pl.DataFrame) -> list[Column]:
+    table = table.with_columns(pl.col(pl.Boolean).replace_strict({True: "yes", False: "no"}, return_dtype=pl.String))
     return [Column(each.name, each.to_list(), _format(each) if each.dtype.is_float() else "") for each in table]
 
 
@@ -60,7 +61,7 @@ def number_format(numbers: pl.Series, unit: str = "") -> str:
 
 
 def write_workbook(target: Path, blocks: Iterable[Sequence[Column]], about: Iterable[tuple[str, str]]) -> None:
-    """Each block has some rows of the table. `about` is read after them."""
+    """Each block has some rows of the table."""
     # XlsxWriter keeps its rows in temporary files, and needs a file that it can go back in.
     with written(target) as stream, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, "book.xlsx")
@@ -78,14 +79,13 @@ def write_workbook(target: Path, blocks: Iterable[Sequence[Column]], about: Iter
 def _table(book: Any, blocks: Iterable[Sequence[Column]]) -> None:
     sheet, widths, last = book.add_worksheet("Results"), list[int](), 0
     style = cache(lambda code: book.add_format({"num_format": code}) if code else None)
+    words = book.add_format({"indent": 1})  # so that they do not touch the number on their left
     for columns in blocks:
         if not widths:
             if len(columns) > _COLUMNS:
                 raise RegbandError(f"The table has more columns than the {_COLUMNS:,} that a sheet holds. {_INSTEAD}")
-            heading = book.add_format({"bold": True, "bottom": 1, "bg_color": "#F2F2F2"})
-            for place, column in enumerate(columns):
-                _text(sheet, 0, place, column.name, heading)
-            widths = [columns_wide(column.name) + 2 for column in columns]  # with room for the filter's button
+            _headings(book, sheet, columns)
+            widths = [columns_wide(column.name) + 3 for column in columns]  # with room for the filter's button
         require_room(last + len(columns[0].cells))
         cells = [
             zip(each.cells, repeat(each.formats) if isinstance(each.formats, str) else each.formats) for each in columns
@@ -95,7 +95,7 @@ def _table(book: Any, blocks: Iterable[Sequence[Column]]) -> None:
             for place, (value, code) in enumerate(row):
                 if value is not None:
                     code = code or _BY_TYPE.get(type(value), "")
-                    _cell(sheet, last, place, value, style(code))
+                    _cell(sheet, last, place, value, words if isinstance(value, str) else style(code))
                     if count < _MEASURED:
                         widths[place] = max(widths[place], _width(value, code))
     for place, width in enumerate(widths):
@@ -104,6 +104,15 @@ def _table(book: Any, blocks: Iterable[Sequence[Column]]) -> None:
     sheet.autofilter(0, 0, last, len(widths) - 1)
     sheet.repeat_rows(0)
     _fit_to_page(sheet)
+
+
+def _headings(book: Any, sheet: Any, columns: Sequence[Column]) -> None:
+    """Each stands over its cells: text on the left, and numbers on the right."""
+    look = {"bold": True, "bottom": 1, "bg_color": "#F2F2F2"}
+    left, right = (book.add_format(look | {"align": side, "indent": gap}) for side, gap in (("left", 1), ("right", 2)))
+    for place, (name, cells, _) in enumerate(columns):
+        first = next((cell for cell in cells if cell is not None), "")
+        _text(sheet, 0, place, name, left if isinstance(first, str) else right)
 
 
 def _cell(sheet: Any, row: int, place: int, value: Any, style: Any) -> None:

@@ -164,9 +164,10 @@ def inverse(
         raise RegbandError("Give either a reading, after the formula, or a file of unknowns with --new.")
     wanted = Confidence.of(levels(level))
     with start(model, out, rows) as session:
-        given = session.file or observed
+        given, response = session.file or observed, session.regression.estimate.design.spec.response
+        shown = [use.name for use in response.uses if session.file and session.format == "text"]
         question = Calibration.of(
-            session.regression, errors, back_transform, given, solve_for, session.at, wanted, keep or ()
+            session.regression, errors, back_transform, given, solve_for, session.at, wanted, [*(keep or ()), *shown]
         )
         unknowns = question.rows and session.opened(question.rows)
         tables = map(to_polars, question.each_row() if unknowns else [question.of_readings(observed)])

@@ -110,11 +110,12 @@ def _sheet_formats(table: Table, rows: Array) -> dict[str, list[str]]:
     with warnings.catch_warnings(action="ignore"):  # about features that it would drop on saving
         try:
             sheet = openpyxl.load_workbook(content, read_only=True, data_only=True)[table.sheet]
-        except (BadZipFile, KeyError, OSError):
+            last = int(rows.max(initial=1))
+            lines = sheet.iter_rows(min_row=1, max_row=last, min_col=1, max_col=len(table.columns))
+            codes = [[cell.number_format or "" for cell in line] for line in lines]
+            codes = [codes[row - 1] for row in rows]
+        except (BadZipFile, LookupError, OSError, TypeError, ValueError):  # another kind of workbook, or odd styles
             return {}
-        lines = sheet.iter_rows(min_row=1, max_row=int(rows.max(initial=1)), min_col=1, max_col=len(table.columns))
-        codes = [[(cell.number_format or "") for cell in line] for line in lines]
     return {
-        name: ["" if code == "General" else code for code in column]
-        for name, column in zip(table.columns, zip(*(codes[row - 1] for row in rows)))
+        name: ["" if code == "General" else code for code in column] for name, column in zip(table.columns, zip(*codes))
     }

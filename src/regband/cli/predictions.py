@@ -73,7 +73,7 @@ def show_forecast(session: Session, question: Prediction, steps: int, total: boo
             tables = [pl.concat([tables[0].with_columns(times), tables[1]])]
     remarks = [
         f"{session.units(question.scale is not IDENTITY)} {_MEDIAN * shows_median(tables[0])}",
-        "The steps' errors are related, so the interval of the total is not the sum of theirs." * total,
+        "The steps' errors are related, so the interval of the total is not the sum of theirs." * (total and steps > 1),
         f"Errors: {_WANDERING}, so the forecast starts from where it last stood.",
     ]
     session.show(tables, _style(question, forecasts=True), remarks)

@@ -79,7 +79,7 @@ def write_workbook(target: Path, blocks: Iterable[Sequence[Column]], about: Iter
 def _table(book: Any, blocks: Iterable[Sequence[Column]]) -> None:
     sheet, widths, last = book.add_worksheet("Results"), list[int](), 0
     style = cache(lambda code: book.add_format({"num_format": code}) if code else None)
-    words = book.add_format({"indent": 1})  # so that they do not touch the number on their left
+    words = book.add_format({"align": "left", "indent": 1})  # so that they do not touch the number beside them
     for columns in blocks:
         if not widths:
             if len(columns) > _COLUMNS:

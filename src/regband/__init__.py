@@ -10,6 +10,7 @@ from regband.errors import RegbandError
 from regband.examples import example
 
 if TYPE_CHECKING:
+    from regband.by import Fits, fit_by
     from regband.covariance.bootstrap.method import Bootstrap
     from regband.covariance.newey_west import NeweyWest
     from regband.data.options import File
@@ -18,10 +19,10 @@ if TYPE_CHECKING:
 
     __version__: str
 
-__all__ = ["Bootstrap", "Check", "File", "Fit", "NeweyWest", "RegbandError", "example", "fit", "load"]
+__all__ = ["Bootstrap", "Check", "File", "Fit", "Fits", "NeweyWest", "RegbandError", "example", "fit", "fit_by", "load"]
 _HOMES = {
     "Bootstrap": "covariance.bootstrap.method", "Check": "present.verdicts", "File": "data.options", "Fit": "model",
-    "NeweyWest": "covariance.newey_west", "fit": "model", "load": "model",
+    "NeweyWest": "covariance.newey_west", "fit": "model", "load": "model", "Fits": "by", "fit_by": "by",
 }  # fmt: skip
 
 if not TYPE_CHECKING:

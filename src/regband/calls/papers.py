@@ -7,7 +7,14 @@ from regband.inference.confidence import Confidence
 from regband.inference.intervals import coefficients
 from regband.present.frames import to_frame
 
-_COLUMNS = {"estimate": "b", "std_error": "se", "statistic": "t", "p_value": "p", "conf_low": "ci95l", "conf_high": "ci95u"}
+_COLUMNS = {
+    "estimate": "b",
+    "std_error": "se",
+    "statistic": "t",
+    "p_value": "p",
+    "conf_low": "ci95l",
+    "conf_high": "ci95u",
+}
 
 
 class PaperCalls(Calls):

@@ -116,7 +116,8 @@ def excess_kurtosis(fourth: Array) -> Any:
 
 def with_tails(df: Array, kurtosis: Any) -> Array:
     """The df assume normal errors. A squared error with the excess kurtosis κ varies 1 + κ/2 times as much."""
-    return np.maximum(df / (1 + kurtosis / 2), np.minimum(df, 2))
+    result: Array = np.maximum(df / (1 + kurtosis / 2), np.minimum(df, 2))
+    return result
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -60,14 +60,18 @@ def solve_stack(matrix: Array, weights: Array, intercept: bool, method: str) -> 
     if method == "classical":
         return Stack(plain, estimate, np.sqrt(variance * length), df + 0 * length, 1 + 0 * length)
     leverage = column_dots(rows.q, rows.q)[:, None]
-    plain &= leverage.max(axis=(1, 2)) < 1 - 1e-4
+    plain &= leverage.max(axis=(1, 2)) < 0.99
     for array in (projected, leverage):
         array[~plain] = 0
-    student = _jackknife(rows, Axes(rows.q, leverage, None, 1), weights > 0, variance, df, directions, method == "robust")
+    student = _jackknife(
+        rows, Axes(rows.q, leverage, None, 1), weights > 0, variance, df, directions, method == "robust"
+    )
     return Stack(plain, estimate, student.std_error, student.df, student.bias)
 
 
-def _jackknife(rows: _Rows, axes: Axes, real: Flags, variance: Array, df: Any, directions: Array, tails: bool) -> Student:
+def _jackknife(
+    rows: _Rows, axes: Axes, real: Flags, variance: Array, df: Any, directions: Array, tails: bool
+) -> Student:
     inflated = axes.inflation * real
     fourth = sandwich.fourth_powers(rows, inflated, variance[..., None])
     kurtosis = sandwich.excess_kurtosis(np.where(fourth > 0, fourth, 1)) * tails
@@ -77,5 +81,5 @@ def _jackknife(rows: _Rows, axes: Axes, real: Flags, variance: Array, df: Any, d
         matrix=gram(sandwich.row_moves(rows, inflated)), df=df, description="", trace_form=axes.trace_form(),
         squares=None, kurtosis=kurtosis,  # type: ignore[arg-type]
     )  # fmt: skip
-    squares = np.vecdot(diagonal, diagonal) + off_diagonal(axes.b(u))
+    squares = np.vecdot(diagonal, diagonal) + off_diagonal(b := axes.b(u), gram(b))
     return covariance.student(each(directions), column_dots(directions, directions), squares)

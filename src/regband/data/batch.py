@@ -139,6 +139,8 @@ class Table:
     origin: str = ""  # the name of its file
     paths: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    sheet: str | None = None  # of a workbook
+    stored: Any = None  # the workbook's bytes, which also hold its number formats
 
 
 class Fold(Protocol):

@@ -10,14 +10,10 @@ import polars as pl
 
 from regband import limits
 from regband.arrays import Array
-from regband.data.batch import Batch, Use
-from regband.data.labels import Levels
-from regband.data.reading import Reading
-from regband.data.source import Source, batches
+from regband.data.batch import Batch, Mixed, Use
+from regband.data.source import Opened, Source, batches
 from regband.formula.groups import Groups
 from regband.formula.learning import levels_in
-
-_TYPES = {"integer": pl.Int64(), "float": pl.Float64(), "date": pl.Date(), "datetime": pl.Datetime("us")}
 
 
 def held(source: Source) -> Source:
@@ -81,26 +77,47 @@ class Split:
         rows = self.rows(group)
         pieces = zip(self.parts, self._edges, np.split(rows, np.searchsorted(rows, self._edges[1:-1])))
         parts = [replace(part[some - start], notes=()) for part, start, some in pieces if len(some)]
-        return Source(parts, self.source.readings, len(rows), self.source.library, self.source.paths, file=self.source.file)
+        return Source(
+            parts, self.source.readings, len(rows), self.source.library, self.source.paths, file=self.source.file
+        )
 
 
-def keys(groups: Groups, readings: Sequence[Reading]) -> list[pl.Series]:
+def keys(groups: Groups, opened: Opened) -> pl.DataFrame:
     """Each group's value of each column, in the column's own type."""
     codes = np.arange(len(groups)) if groups.keys is None else groups.keys.astype(int)
     places = np.unravel_index(codes, list(map(len, groups.labels)))
-    return [
-        typed(use.name, labels, reading).gather(some)
-        for use, labels, reading, some in zip(groups.uses, groups.labels, readings, places)
-    ]
+    texts = [pl.Series(use.name, labels, dtype=pl.String) for use, labels in zip(groups.uses, groups.labels)]
+    return pl.DataFrame(
+        [_typed(text, _stored_type(opened, text.name)).gather(some) for text, some in zip(texts, places)]
+    )
 
 
-def typed(name: str, labels: Levels, reading: Reading) -> pl.Series:
+def _stored_type(opened: Opened, name: str) -> pl.DataType | None:
+    if not opened.table.typed:
+        return None
+    column = next(opened.table.readers[0].read([name], (), ())).columns[name]
+    if isinstance(column, np.ndarray):
+        return pl.Series(column[:0]).dtype
+    return column.dtype if isinstance(column, pl.Series) else None if isinstance(column, Mixed) else pl.String()
+
+
+def _typed(text: pl.Series, stored: pl.DataType | None) -> pl.Series:
     """Text stays text where another type would spell it differently, as with 007."""
-    text = pl.Series(name, labels, dtype=pl.String)
-    if reading.typed and set(labels) <= {"False", "True"}:
-        return text == "True"
-    if reading.stored not in _TYPES:
-        return text
-    values = text.str.to_datetime(strict=False) if reading.stored == "datetime" else text.cast(_TYPES[reading.stored], strict=False)
-    spelt = values.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
-    return values if spelt.equals(text) else text
+    for dtype in (
+        [pl.Int64(), pl.Date()] if stored is None else [stored]
+    ):
+        values = parsed(text, dtype)
+        if not values.has_nulls() and (stored is not None or values.cast(pl.String).equals(text)):
+            return values
+    return text
+
+
+def parsed(text: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Labels as values of this type, and null where they are not. Types without a spelling stay text."""
+    if dtype == pl.Boolean:
+        return text.replace_strict(["False", "True"], [False, True], default=None)
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        forms = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f")
+        moments = (pl.first().str.to_datetime(form, strict=False) for form in forms)
+        return text.to_frame().select(pl.coalesce(moments).cast(dtype)).to_series()
+    return text.cast(dtype, strict=False) if dtype.is_numeric() else text

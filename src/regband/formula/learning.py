@@ -107,7 +107,8 @@ def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch],
 
 def levels_in(use: Use, batches: Iterable[Batch]) -> Levels:
     """Among all rows, usable or not."""
-    return reduce(add, (_Tally.of(use.name, batch.labels[use], False) for batch in batches)).levels()
+    columns = (batch.labels[use] for batch in batches)
+    return reduce(add, (_Tally.of(use.name, each[each.codes >= 0], False) for each in columns)).levels()
 
 
 def _combinations(

@@ -14,6 +14,13 @@ _EXACT_WORK = 2**25  # multiplications for one contrast
 _EXTREME = 0.9  # above this leverage, a cluster's own term is kept out of sums that it would swamp
 
 
+def off_diagonal(b: Array, outer: Array) -> Array:
+    """Σ (b_g'b_f)² over g ≠ f, from Σ b_g·b_g'."""
+    own = column_dots(b, b)
+    result: Array = (outer**2).sum(axis=(-2, -1)) - np.vecdot(own, own)
+    return result
+
+
 @dataclass(frozen=True)
 class ShortCuts:
     axes: Axes
@@ -119,9 +126,7 @@ class ShortCuts:
         among = high.mT @ high * (1 - np.eye(high.shape[2]))
         result: Array = (among**2).sum(axis=(1, 2))
         if low.size:
-            outer = low @ low.mT
-            own = np.einsum("ckg,ckg->cg", low, low)
-            result += (outer**2).sum(axis=(1, 2)) - (own**2).sum(axis=1) + 2 * (outer @ high * high).sum(axis=(1, 2))
+            result += off_diagonal(low, outer := gram(low)) + 2 * (outer @ high * high).sum(axis=(1, 2))
         return result
 
     @cached_property

@@ -1,0 +1,56 @@
+"""Commands under --by, which give one table for all the groups."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from regband.by import Fits
+from regband.cli.at import combinations, lists
+from regband.cli.options import Model, New, Output, pairs
+from regband.cli.session import asked_for
+from regband.cli.streams import complain
+from regband.cli.writer import Writer
+from regband.engine.threads import single_blas
+from regband.errors import RegbandError, counted, listing
+from regband.inference.grouped import Grouped
+from regband.present.grids import COEFFICIENT, Style
+
+
+class GroupSession(Writer):
+    def __init__(self, model: Model, output: Output, by: list[str], new: New) -> None:
+        if model.formula is None or model.scheduler:
+            raise RegbandError("--by fits groups in this process. Give the data and a formula, and no --scheduler.")
+        if new.new is not None and new.at:
+            raise RegbandError("Give the new rows either with --new or with --at.")
+        super().__init__(output, model.data, new.new)
+        formula, file, method = asked_for(model)
+        with single_blas():
+            grouped = Grouped.of(formula, file, by, method)
+        self.fits, given = Fits(grouped), pairs(new.at)
+        self.new: Any = new.new and replace(file, path=new.new, sheet=new.new_sheet, footer=None)
+        if given:
+            groups = {name: given.pop(name) for name in by if name in given}
+            self.new = combinations(groups | lists(grouped.example, given, model.decimal))
+        self.remarks = [
+            f"Each of the {counted(len(grouped), 'group')} of {listing(by)} is fitted on its own.",
+            f"Method: {model.method}.",
+        ]
+        self.response = grouped.spec.response.name
+        for note in self.fits.notes:
+            complain(f"Note: {note}")
+
+    def _show_values(self, table: pl.DataFrame, options: dict[str, Any]) -> None:
+        units = "in the original units" if options["back_transform"] else f"of {self.response}"
+        self.show([table], Style(options["level"]), [f"Values are {units}.", *self.remarks])
+
+    def confint(self, level: Any, **options: Any) -> None:
+        self.show([self.fits.confint(level, **options)], Style(level, COEFFICIENT), self.remarks)
+
+    def predict(self, **options: Any) -> None:
+        if isinstance(self.new, dict):
+            options["keep"] = [*options["keep"], *(name for name, values in self.new.items() if len(set(values)) > 1)]
+        self._show_values(self.fits.predict(self.new, **options), options)
+
+    def forecast(self, steps: int, **options: Any) -> None:
+        self._show_values(self.fits.forecast(steps, self.new, **options), options)

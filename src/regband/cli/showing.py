@@ -1,23 +1,28 @@
 """The commands that write a picture or a page."""
 
+import shlex
+import sys
+from pathlib import Path
 from typing import Annotated
 
+from typer import Option
+
 from regband.cli.app import DATA, command, start
-from regband.cli.options import (
-    BackTransform,
-    Errors,
-    Level,
-    Model,
-    New,
-    Output,
-    Simultaneous,
-    levels,
-    text,
-)
+from regband.cli.options import BackTransform, Errors, Level, Model, New, Output, Simultaneous, levels, text
 from regband.errors import RegbandError, choose
 
+_Keep = Annotated[list[str] | None, text("A column that names the new rows.", "COLUMN")]
+_Steps = Annotated[int | None, text("How many steps to forecast.", "N")]
+_To = Annotated[str | None, text("The level to compare the others with.", "LEVEL")]
+_By = Annotated[list[str] | None, text("A category, within each level of which to answer.", "COLUMN")]
+_SERIES = "sales.csv 'sales ~ month + season(month)' --time month"
 
-@command(f"{DATA} -o coefficients.png", f"{DATA} --kind line --x area --at type=school -o line.svg")
+
+@command(
+    f"{DATA} -o coefficients.png",
+    f"{DATA} --kind line --x area --at type=school --interval confidence -o line.svg",
+    f"{_SERIES} --kind forecast --steps 12 -o forecast.png",
+)
 def plot(
     model: Model,
     rows: New,
@@ -25,17 +30,25 @@ def plot(
     kind: Annotated[
         str,
         text(
-            "coefficients, line, observations, actual, predictions, bootstrap or diagnostics [default: coefficients].",
+            "coefficients, line, observations, actual, predictions, forecast, means, compare, effects, event, "
+            "bootstrap or diagnostics [default: coefficients].",
             "NAME",
         ),
     ] = "coefficients",
-    x: Annotated[str | None, text("For line: the predictor to plot against.", "COLUMN")] = None,
+    x: Annotated[list[str] | None, text("For line, means, compare and effects: the predictor.", "COLUMN")] = None,
+    by: _By = None,
+    to: _To = None,
+    terms: Annotated[list[str] | None, text("For event: a term. Or repeat it for each coefficient.", "TERM")] = None,
+    keep: _Keep = None,
+    steps: _Steps = None,
+    order: Annotated[str | None, text("For observations: estimate, rows or time.", "NAME")] = None,
+    interval: Annotated[str | None, text("both, confidence, prediction or none.", "NAME")] = None,
     level: Level = None,
     errors: Errors = None,
     back_transform: BackTransform = False,
     simultaneous: Simultaneous = False,
 ) -> None:
-    """Draw the coefficients, the bands or the residuals."""
+    """Draw the coefficients, the bands, a forecast, comparisons or the residuals."""
     from regband.present.output import written
     from regband.present.plots.canvas import image
     from regband.reporting.figures import KINDS
@@ -43,35 +56,57 @@ def plot(
     ending = choose("the output's ending", output.rpartition(".")[2].lower(), ("png", "svg", "pdf"))
     choose("--kind", kind, KINDS)
     with start(model, Output(output=output), rows) as session:
-        given = {"at" if rows.at and kind != "predictions" else "new": session.new}
+        given = {"at" if rows.at and "new" not in KINDS[kind] else "new": session.new}
         figure = session.fit.plot(
-            kind,
-            x=x,
-            level=levels(level),
-            errors=errors,
-            back_transform=back_transform,
-            simultaneous=simultaneous,
+            kind, x=x[0] if x and len(x) == 1 else x, by=by, to=to, terms=terms, keep=keep, steps=steps, order=order,
+            interval=interval, level=level, errors=errors, back_transform=back_transform, simultaneous=simultaneous,
             **given,
-        )
+        )  # fmt: skip
         assert session.target is not None
         with written(session.target) as stream:
             stream.write(image(figure, ending))
 
 
-@command(f"{DATA} -o report.html", f"{DATA} --new planned.csv -o report.html")
+@command(
+    f"{DATA} --new planned.csv --keep name --total -o budget.html",
+    f"{DATA} --compare type -o types.html",
+    f"{_SERIES} --steps 12 -o forecast.html",
+)
 def report(
     model: Model,
     rows: New,
     output: Annotated[str, text("The HTML file to write.", "FILE", "--output", "-o")],
+    keep: _Keep = None,
+    total: Annotated[
+        bool | None, Option("--total/--no-total", help="Sum the new rows or the steps [default: only the steps].")
+    ] = None,
+    steps: _Steps = None,
+    compare: Annotated[str | None, text("A category, whose adjusted means and differences lead.", "COLUMN")] = None,
+    to: _To = None,
+    by: _By = None,
     title: Annotated[str | None, text("The report's title.", "TEXT")] = None,
     level: Level = None,
     errors: Errors = None,
-    back_transform: BackTransform = False,
+    back_transform: Annotated[
+        bool | None,
+        Option("--back-transform/--no-back-transform", help="Use a log or root response's original units [default]."),
+    ] = None,
 ) -> None:
-    """One HTML file with findings, checks and figures."""
+    """One HTML page that leads with the new rows, a forecast or a comparison."""
+    from regband.reporting.report import Request, write_report
+
     with start(model, Output(output=output), rows) as session:
         if session.target is None:
             raise RegbandError("A report is written to a file. Name one, as in -o report.html.")
-        session.fit.report(
-            session.target, session.new, level=levels(level), errors=errors, back_transform=back_transform, title=title
-        )
+        asked = Request(session.new, keep, total, steps, compare, to, by, levels(level), errors, back_transform, title)
+        write_report(session.regression, session.target, asked, _typed(model.data, rows.new, output))
+
+
+def _typed(*paths: str | None) -> str:
+    """The command, with its files named without their folder, which means nothing to the reader."""
+    names = {
+        option + path: option + Path(path).name
+        for path in filter(None, paths)
+        for option in ("", "-o", "--output=", "--new=")
+    }
+    return shlex.join(["regband", *(names.get(word, word) for word in sys.argv[1:])])

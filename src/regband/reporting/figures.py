@@ -1,57 +1,86 @@
 """The kinds of plot. Importing this imports Matplotlib, so it waits until a plot is asked for."""
 
-from dataclasses import replace
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from regband.errors import RegbandError, choose, quote
+from regband.inference.confidence import Confidence
 from regband.inference.intervals import coefficients, draws
 from regband.inference.prediction import Prediction
-from regband.predictive.scales import IDENTITY
+from regband.inference.regression import Regression
 from regband.present.plots import bands, residuals, terms
-from regband.reporting import plotted
+from regband.reporting import estimates, events, plotted
 
-# Each kind, with the options that only it takes.
+# Each kind, with the options that not all take.
 KINDS = {
-    "coefficients": (), "line": ("x", "at"), "observations": (), "actual": (), "predictions": ("new",),
-    "bootstrap": (), "diagnostics": (),
-}  # fmt: skip
+    "coefficients": ("simultaneous",),
+    "line": ("x", "at", "interval", "simultaneous"),
+    "observations": ("order", "interval", "simultaneous"),
+    "actual": ("interval", "simultaneous"),
+    "predictions": ("new", "keep", "interval", "simultaneous"),
+    "forecast": ("steps", "new", "interval"),
+    "means": ("x", "by", "at"),
+    "compare": ("x", "to", "by", "at", "simultaneous"),
+    "effects": ("x", "by", "at"),
+    "event": ("terms", "to", "simultaneous"),
+    "bootstrap": (),
+    "diagnostics": (),
+}
+FORECAST_LEVELS = (0.8, 0.95)
 _POINTS, _BARS = 3_000, 150
 
 
-def response_name(question: Prediction) -> str:
-    response = question.regression.estimate.design.spec.response
-    return response.name if question.scale is IDENTITY else question.scale.name
-
-
-def plot(question: Prediction, kind: str, ax: Axes | None = None, **options: Any) -> Figure:
-    regression, (level, *more), name = question.regression, question.levels.values, response_name(question)
+def plot(
+    regression: Regression, kind: str, ax: Axes | None, level: Any, errors: str | None, undo: object, **options: Any
+) -> Figure:
+    """Check what was asked for, and draw it."""
+    taken = KINDS[choose("kind", kind, KINDS)]
     for option, value in options.items():
-        if value is not None and option not in KINDS[choose("kind", kind, KINDS)]:
+        if value is not None and value is not False and option not in taken:
             raise RegbandError(f"The plot {quote(kind)} has no use for {option}=. Leave it out.")
-    if more:
-        raise RegbandError("A plot shows one level. Give a single number.")
-    question = replace(question, levels=replace(question.levels, listed=False))
-    on_line = regression.estimate.design.spec.response.name
-    match choose("kind", kind, KINDS):
+    forecast, interval = kind == "forecast", options.pop("interval")
+    levels = Confidence.of((FORECAST_LEVELS if forecast else 0.95) if level is None else level)
+    if forecast:
+        question = Prediction.for_forecasts(regression, "prediction" if interval is None else interval, levels, undo)
+    else:
+        interval = "both" if interval is None else interval
+        question = Prediction.of(regression, interval, levels, errors, undo, options.pop("simultaneous"))
+    return draw(question, kind, ax, **options)
+
+
+def draw(question: Prediction, kind: str, ax: Axes | None = None, **options: Any) -> Figure:
+    regression, response = question.regression, estimates.response_of(question).values
+    x, at, by, to, new = map(options.get, ("x", "at", "by", "to", "new"))
+    match kind:
         case "coefficients":
-            ax = terms.intervals(coefficients(regression, question.levels, question.simultaneous), on_line, level, ax)
+            ax = terms.down(estimates.coefficients(question), ax, own_scales=True)
+        case "means":
+            ax = terms.across(estimates.means(question, x, by, at), ax)
+        case "compare":
+            ax = terms.down(estimates.compare(question, x, to, by, at), ax, own_scales=False)
+        case "effects":
+            ax = terms.down(estimates.effects(question, x, by, at), ax, own_scales=len(estimates.listed(x)) != 1)
+        case "event":
+            ax = terms.across(events.event(question, options.get("terms"), to), ax)
         case "bootstrap":
-            ax = terms.distributions(coefficients(regression, question.levels), draws(regression), level, ax)
+            tables = estimates.each_level(question, lambda level: coefficients(regression, level))
+            ax = terms.distributions(tables, draws(regression), ax)
         case "diagnostics":
-            ax = residuals.panel(plotted.diagnostics(regression, _POINTS), on_line, ax)
+            name = regression.estimate.design.spec.response.name
+            ax = residuals.panel(plotted.diagnostics(regression, _POINTS), name, ax)
         case "line":
-            ax = bands.line(
-                plotted.along_predictor(question, options.get("x"), options.get("at"), _POINTS), name, level, ax
-            )
+            ax = bands.line(plotted.along_predictor(question, x, at, _POINTS), response, ax)
         case "observations":
-            ax = bands.observations(plotted.observations(question, _BARS, in_time=True), name, level, ax)
+            ax = bands.observations(plotted.observations(question, _BARS, options.get("order")), response, ax)
         case "actual":
-            ax = bands.actual(plotted.observations(question, _POINTS), name, level, ax)
+            ax = bands.actual(plotted.observations(question, _POINTS, "estimate"), response, ax)
+        case "forecast":
+            ax = bands.forecast(plotted.future(question, options.get("steps"), new), response, ax)
         case _:
-            ax = bands.predictions(plotted.new_rows(question, options.get("new"), _BARS), name, level, ax)
+            view = plotted.new_rows(question, new, options.get("keep") or (), _BARS)
+            ax = (bands.predictions if view.data is None else bands.forecast)(view, response, ax)
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure

@@ -1,24 +1,33 @@
 """The numbers behind the plots, so that drawing computes nothing. All come from a bounded sample."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
+from regband import limits
 from regband.arrays import Array
 from regband.covariance.sandwich import SINGULAR
 from regband.data.batch import Use, Values
+from regband.data.calendar import DAY, to_clock
 from regband.errors import RegbandError, choose
 from regband.fitting.passes import Passes
-from regband.fitting.subsample import take
+from regband.fitting.subsample import join, take
+from regband.inference.confidence import Confidence
+from regband.inference.forecast import future_rows
 from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
 from regband.predictive.scales import IDENTITY
-from regband.present.plots.contents import Axis, Diagnostics, Intervals
+from regband.present.plots.contents import Axis, Diagnostics, Intervals, Tables
+from regband.reporting.estimates import each_level, listed
+from regband.reporting.order import natural
+from regband.reporting.response import units_of
 from regband.results import Result
+
+_STEPS = 10  # of a forecast with no seasons
 
 
 def _passes(regression: Regression) -> Passes:
@@ -26,14 +35,31 @@ def _passes(regression: Regression) -> Passes:
 
 
 def _axis(regression: Regression, use: Use, values: Array) -> Axis:
+    """A category's levels are put in their natural order."""
     levels = regression.estimate.design.learnt.levels.get(use)
-    return Axis(
-        use.name, values, regression.estimate.readings[use].kind == "date", None if levels is None else list(levels)
-    )
+    if levels is None:
+        return Axis(use.name, values, regression.estimate.readings[use].kind == "date", None, units_of(regression, use))
+    order = natural(levels)
+    return Axis(use.name, np.argsort(order)[values.astype(int)], labels=[levels[i] for i in order])
 
 
-def _ask(question: Prediction, values: Values) -> Result:
-    return NewRows.of(question.regression, values).answer(question)
+def _time_axis(regression: Regression, values: Values) -> Axis:
+    """Times such as 202312 become the dates that they spell."""
+    time, calendar = regression.clock, regression.timeline.calendar
+    assert time is not None
+    if calendar.coding == "number":
+        return Axis(time.name, values[time])
+    return Axis(time.name, to_clock(values[time], calendar.coding, calendar.zone) / DAY, is_date=True)
+
+
+def _ask(question: Prediction, rows: NewRows | Values) -> Tables:
+    new = rows if isinstance(rows, NewRows) else NewRows.of(question.regression, rows)
+    return each_level(question, lambda level: new.answer(replace(question, levels=level)))
+
+
+def _observed(question: Prediction, values: Values) -> Array:
+    result: Array = question.scale.inverse(question.regression.estimate.design.response(values))
+    return result
 
 
 def along_predictor(question: Prediction, name: str | None, at: Any, points: int) -> Intervals:
@@ -68,49 +94,88 @@ def along_predictor(question: Prediction, name: str | None, at: Any, points: int
         return varying | {use: np.full(len(varying[uses[0]]), float(value)) for use, value in fixed.items()}
 
     some = take({use: values[use] for use in uses}, slice(points))
-    line = _ask(replace(question, interval="none", scale=IDENTITY), with_fixed(some))["estimate"]
+    on_line = replace(question, interval="none", scale=IDENTITY, levels=Confidence((0.95,)))
+    line = NewRows.of(regression, with_fixed(some)).answer(on_line)["estimate"]
     typical_root = np.sqrt(fixed[spec.weights]) if spec.weights in fixed else rows.roots[:points]
-    data = some[uses[0]], question.scale.inverse(line + rows.residuals[:points] / typical_root)
+    moved = question.scale.inverse(line + rows.residuals[:points] / typical_root)
     held = ", ".join(f"{use.name} = {regression.estimate.shown(use, float(value))}" for use, value in fixed.items())
     caption = f"At {held}. The points are adjusted to these values." if held else ""
-    return Intervals(_axis(regression, uses[0], grid[uses[0]]), _ask(question, with_fixed(grid)), data, caption)
+    axis, data = (_axis(regression, uses[0], each[uses[0]]) for each in (grid, some))
+    return Intervals(axis, _ask(question, with_fixed(grid)), (data.values, moved), caption, adjusted=bool(fixed))
 
 
-def observations(question: Prediction, most: int, in_time: bool = False) -> Intervals:
-    """Fitted rows with their intervals: by fitted value, or the latest ones in time."""
-    regression, time = question.regression, question.regression.clock if in_time else None
-    values = (
-        take(_passes(regression).series.rows.rows.values, slice(-most, None))
-        if time
-        else take(_passes(regression).sample.rows.values, slice(most))
-    )
-    if not time:
-        values = take(values, np.argsort(_passes(regression).working(values).centre))
-    observed = question.scale.inverse(regression.estimate.design.response(values))
-    axis = (
-        _axis(question.regression, time, values[time])
-        if time
-        else Axis("Rows in order of their fitted value", 1.0 + np.arange(len(observed)))
-    )
-    nobs = regression.estimate.nobs
-    caption = f"{'The last' if time else 'A sample of'} {most:,} of {nobs:,} rows." if nobs > most else ""
-    return Intervals(axis, _ask(question, values), (axis.values, observed), caption)
+@dataclass(frozen=True)
+class _First:
+    """The first rows of a pass."""
+
+    values: Values
+    most: int
+
+    def __add__(self, other: "_First") -> "_First":
+        return _First(take(join([self.values, other.values]), slice(self.most)), self.most)
 
 
-def new_rows(question: Prediction, new: Any, most: int) -> Intervals:
+def _latest(regression: Regression, most: int) -> Values:
+    return take(_passes(regression).series.rows.rows.values, slice(-most, None))
+
+
+def observations(question: Prediction, most: int, order: object) -> Intervals:
+    """Fitted rows with their intervals: a sample by estimate, the first in the data, or the latest in time."""
+    regression, passes = question.regression, _passes(question.regression)
+    orders = [*["time"] * bool(regression.clock), "estimate", "rows"]
+    order, positions = choose("order", orders[0] if order is None else order, orders), 1.0 + np.arange(most)
+    positions = positions[: regression.estimate.nobs]
+    if order == "time":
+        values = _latest(regression, most)
+        which, axis = "The last", _time_axis(regression, values)
+    elif order == "rows":
+        values = passes.scan(lambda block: _First(take(block.rows.values, slice(most)), most), "Reading rows").values
+        which, axis = "The first", Axis("Rows used, in the order of the data", positions)
+    else:
+        values = take(passes.sample.rows.values, slice(most))
+        values = take(values, np.argsort(passes.working(values).centre))
+        which, axis = "A sample of", Axis("Rows in order of their fitted value", positions)
+    caption = f"{which} {most:,} of {regression.estimate.nobs:,} rows." * (regression.estimate.nobs > most)
+    return Intervals(axis, _ask(question, values), (axis.values, _observed(question, values)), caption)
+
+
+def _after_history(question: Prediction, values: Values, tables: Tables, caption: str = "") -> Intervals:
+    regression, history = question.regression, None
+    axis = _time_axis(regression, values)
+    if isinstance(regression, Fitted):  # a saved model has no history to show
+        past = _latest(regression, max(5 * len(axis.values), 48))
+        history = _time_axis(regression, past).values, _observed(question, past)
+    return Intervals(axis, tables, history, caption)
+
+
+def future(question: Prediction, steps: object, new: Any) -> Intervals:
+    """By default, one cycle of the seasons."""
+    regression = question.regression
+    if steps is None and regression.clock:
+        steps = period if (period := regression.timeline.calendar.period) > 1 else _STEPS
+    rows = new if isinstance(new, NewRows) else future_rows(regression, steps, new)
+    return _after_history(question, rows.first(limits.STEPS).values, _ask(question, rows))
+
+
+def row_names(table: Result, keep: Sequence[str]) -> list[str]:
+    return [
+        ", ".join(filter(None, cells)) or f"Row {i + 1}" for i, cells in enumerate(zip(*(table[name] for name in keep)))
+    ]
+
+
+def new_rows(question: Prediction, new: Any, keep: Sequence[str], most: int) -> Intervals:
     """Predictions in the order given, or against time after the latest fitted rows."""
     regression, time = question.regression, question.regression.clock
     if new is None:
         raise RegbandError("This plot shows new rows. Give them as new=.")
-    rows = NewRows.open(regression, new)
-    values, table = rows.first(most).values, rows.head(most).answer(question)
-    caption = f"The first {most:,} rows." if (rows.source.rows or 0) > most else ""
-    if not time or time not in values:
-        return Intervals(Axis("New row", 1.0 + np.arange(len(table))), table, None, caption)
-    if not isinstance(regression, Fitted):  # a saved model has no history to show
-        return Intervals(_axis(regression, time, values[time]), table, None, caption)
-    history = observations(replace(question, interval="none"), max(6 * len(table), 48), in_time=True)
-    return Intervals(_axis(regression, time, values[time]), table, history.data, caption)
+    rows, keep = NewRows.open(regression, new, keep), list(map(str, listed(keep)))
+    values, tables = rows.first(most).values, _ask(question, rows.head(most))
+    table, caption = next(iter(tables.values())), f"The first {most:,} rows." if (rows.source.rows or 0) > most else ""
+    if time and time in values and not keep:
+        return _after_history(question, values, tables, caption)
+    if keep:
+        return Intervals(Axis("", np.arange(len(table)), labels=row_names(table, keep)), tables, None, caption)
+    return Intervals(Axis("New row", 1.0 + np.arange(len(table))), tables, None, caption)
 
 
 def diagnostics(regression: Regression, points: int) -> Diagnostics:

@@ -1,126 +1,130 @@
-"""One self-contained HTML page: findings first, then the evidence."""
+"""The report: the answer to what was asked, then the findings, then a folded appendix with the evidence."""
 
-import base64
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from regband.data.options import File
-from regband.errors import RegbandError, percent
-from regband.inference.backtest import backtest
-from regband.inference.intervals import coefficients
+from matplotlib.figure import Figure
+
+from regband.errors import RegbandError, listing, switch
+from regband.inference import marginal
+from regband.inference.confidence import Confidence
+from regband.inference.forecast import future_rows
 from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
-from regband.predictive.scales import IDENTITY
-from regband.present.frames import to_polars
-from regband.present.grids import Grid, grid
+from regband.inference.regression import Fitted, Regression
+from regband.predictive.scales import IDENTITY, can_undo
 from regband.present.output import output_path, written
-from regband.present.plots.canvas import image
-from regband.present.templates import render
-from regband.present.words import plain
-from regband.reporting import findings
-from regband.reporting.figures import plot, response_name
-from regband.reporting.summary import checked, summarise
-from regband.verdicts import UNSEEN
+from regband.present.page import Point, Section, page
+from regband.reporting import answers, findings
+from regband.reporting.appendix import evidence
+from regband.reporting.changes import MOST_LEVELS, Changes
+from regband.reporting.estimates import listed, response_of
+from regband.reporting.figures import draw
+from regband.reporting.reproduce import code
+from regband.reporting.response import ends
+from regband.reporting.summary import checked
 
-_MOST_ROWS, _MOST_LINES = 50, 4
+_MOST_LINES, _MOST_FINDINGS = 4, 10
 
 
-def write_report(question: Prediction, path: object, new: Any, title: str | None) -> Path:
-    regression, levels, errors = question.regression, question.levels, question.kind.name
-    if levels.listed:
-        raise RegbandError("A report shows one level. Give a single number.")
-    source, level = regression.with_rows("A report").dependence.passes.source, levels.values[0]
-    names = list(dict.fromkeys(use.name for use in regression.estimate.design.spec.predictors))
-    rows = None if new is None else NewRows.open(regression, new, echo=True).head(_MOST_ROWS + 1)
-    target = output_path(path, [*source.paths, *(rows.source.paths if rows else ())])
-    check = checked(regression, errors)
-    sentences = findings.effects(regression, coefficients(regression, levels), level)
-    predictions, prediction_note = None, ""
-    if rows is not None:
-        table = to_polars(rows.answer(question))
-        predictions = grid(table[:_MOST_ROWS], level, brief=True)
-        prediction_note = f"Values are of {response_name(question)}."
-        prediction_note += f" These are the first {_MOST_ROWS} rows." * (len(table) > _MOST_ROWS)
-    tested, backtest_note = _backtest(question, sentences)
-    page = render(
-        "report.html",
-        title=plain(title or f"What explains {response_name(question)}?"),
-        summary=summarise(regression, levels, check=False),
-        trust=findings.trust(check),
-        findings=sentences,
-        check=check,
-        unseen=UNSEEN,
-        predictions=predictions,
-        prediction_note=plain(prediction_note),
-        backtest=tested,
-        backtest_note=plain(backtest_note),
-        figures=_figures(question, names, rows),
-        version=version("regband"),
-        code=_code(question, new, target),
-    )
+class Request(NamedTuple):
+    """The arguments of `Fit.report`."""
+
+    new: Any
+    keep: Any
+    total: bool | None
+    steps: int | None
+    compare: str | None
+    to: Any
+    by: Any
+    level: float
+    errors: str | None
+    back_transform: bool | None
+    title: str | None
+
+    def check(self) -> None:
+        if self.keep and (self.new is None or self.steps is not None):
+            raise RegbandError("keep= names the new rows. Give them with new= and no steps= or leave it out.")
+        if self.total is not None and switch("total", self.total) and self.new is None and self.steps is None:
+            raise RegbandError("A total needs rows to sum. Give them with new= or ask for a forecast with steps=.")
+        if self.compare is None and (self.to is not None or self.by):
+            raise RegbandError("to= and by= belong to a comparison. Name its category with compare=.")
+        if Confidence.of(self.level).listed:
+            raise RegbandError("A report shows one level. Give a single number.")
+
+
+def write_report(regression: Regression, path: object, asked: Request, command: str | None = None) -> Path:
+    """`command` is the one that asked for it, if any did."""
+    asked = asked._replace(keep=list(map(str, listed(asked.keep))), by=listed(asked.by))
+    asked.check()
+    fitted = regression.with_rows("A report")
+    undo = can_undo(fitted.estimate.design.spec) if asked.back_transform is None else asked.back_transform
+    question, rows = Prediction.of(fitted, "both", Confidence.of(asked.level), asked.errors, undo, False), None
+    if asked.steps is not None:
+        rows = future_rows(fitted, asked.steps, asked.new)
+    elif asked.new is not None:
+        rows = NewRows.open(fitted, asked.new, asked.keep, clusters=bool(asked.total), echo=True)
+    target = output_path(path, [*fitted.dependence.passes.source.paths, *(rows.source.paths if rows else ())])
+
+    found, check = _answers(question, asked, rows), checked(fitted, question.kind.name)
+    sections = [section for answer in found for section in answer.sections]
+    sections.append(_findings(question, fitted, found[-1].covers if found else None, asked.steps is not None))
+    sections[0] = sections[0]._replace(trust=findings.trust(check), warning=not check.reliable)
+    options = {name: value for name, value in asked._asdict().items() if name != "new"} | {"errors": question.kind.name}
+    again = Section("How to reproduce this", code=command or code(fitted, target, asked.new, options))
+    title = asked.title or (found[0].title if found else f"What explains {response_of(question).values.name}?")
+    text = page(title, sections, _about(question), [*evidence(question, check, asked.steps), again])
     with written(target) as stream:
-        stream.write(page.encode())
+        stream.write(text.encode())
     return target
 
 
-def _backtest(question: Prediction, sentences: list[str]) -> tuple[Grid | None, str]:
-    level, errors = question.levels.values[0], question.kind.name
-    try:
-        table = to_polars(backtest(question.regression, question.levels))
-    except RegbandError as error:
-        return None, str(error)
-    if coverage := table.filter(table["errors"] == errors)["coverage"][0]:
-        sentences.append(
-            f"On rows held out of the fit, the {percent(level)} intervals for single cases covered {coverage:.1%}."
-        )
-    return grid(table, level), (
-        f"Parts of the data were held out and predicted from the rest. Coverage should be near {percent(level)}, and a "
-        f"lower score is better: it adds a penalty for each miss to the width. This report uses the {errors} errors."
-    )
+def _answers(question: Prediction, asked: Request, rows: NewRows | None) -> list[answers.Answer]:
+    found = []
+    if rows is not None and asked.steps is not None:
+        found.append(answers.future(question, rows, total=asked.total is not False))
+    elif rows is not None:
+        found.append(answers.new_rows(question, rows, asked.keep, bool(asked.total)))
+    if asked.compare is not None:
+        found.append(answers.comparison(question, asked.compare, asked.to, asked.by))
+    return found
 
 
-def _figures(question: Prediction, predictors: list[str], rows: NewRows | None) -> list[tuple[str, str]]:
-    wanted: list[tuple[str, str, dict[str, Any]]] = [("coefficients", "The coefficients and their intervals.", {})]
-    wanted += [("line", f"How the estimate changes with {name}.", {"x": name}) for name in predictors[:_MOST_LINES]]
-    if rows is not None:
-        wanted.append(("predictions", "The new rows and their intervals.", {"new": rows}))
-    wanted.append(("actual", "Each row's actual value against what the model gives it.", {}))
-    if question.regression.method.resamples:
-        wanted.append(("bootstrap", "The coefficients over the bootstrap's resamples.", {}))
-    if not question.regression.estimate.exact:
-        wanted.append(("diagnostics", "The residuals, seen four ways.", {}))
-    return [
-        (plain(caption), base64.b64encode(image(plot(question, kind, **options), "png")).decode())
-        for kind, caption, options in wanted
-    ]
-
-
-def _data(data: Any, stand_in: str) -> str:
-    """Files are named without their folder, which means nothing to the reader."""
-    if not isinstance(data, str | Path | File):
-        return stand_in
-    file = data if isinstance(data, File) else File(data)
-    options = [f"{name}={value!r}" for name, value in vars(file).items() if name != "path" and value not in (None, ())]
-    name = repr(Path(file.path).name)
-    return f"rb.File({', '.join([name, *options])})" if options else name
-
-
-def _code(question: Prediction, new: Any, target: Path) -> str:
+def _about(question: Prediction) -> str:
     regression = question.regression
-    spec, method = regression.estimate.design.spec, regression.method.settings or regression.method.name
-    parts = [f"{name}={use.name!r}" for name in ("weights", "cluster", "time") if (use := getattr(spec, name))]
-    fit = [
-        repr(spec.text),
-        _data(regression.file, "data"),
-        *parts,
-        f"method={'rb.' * (not isinstance(method, str))}{method!r}",
-    ]
-    given = (
-        []
-        if new is None
-        else [f"new={repr(new) if isinstance(new, dict) and len(repr(new)) < 400 else _data(new, 'new')}"]
+    source = f" of {Path(regression.file.path).name}" if regression.file and regression.file.path != "-" else ""
+    return f"From {response_of(question).count(regression.estimate.nobs, 'row')}{source}."
+
+
+def _findings(question: Prediction, regression: Fitted, leave: str | None, forecast: bool) -> Section:
+    response, estimate = response_of(question), regression.estimate
+    changes = Changes(regression, response)
+    found = sorted(changes.each(leave), key=lambda change: -change.strength)
+    points, notes = [point for change in found[:_MOST_FINDINGS] for point in change.points], []
+    if rest := [change.name for change in found[_MOST_FINDINGS:]]:
+        points.append(Point(f"The appendix has the weaker terms: {listing(rest)}."))
+    if held := changes.held():
+        notes.append(f"Differences between the levels of {listing(held)} are allowed for.")
+    if estimate.design.terms:
+        equal = "holds the other terms equal. It " * (len(estimate.design.terms) > 1)
+        notes.append(f"Each finding {equal}is an association, and need not be a cause.")
+    if not all(change.strength for change in found[:_MOST_FINDINGS]):
+        notes.append("An open direction is not proof of no effect.")
+    if estimate.design.terms and estimate.design.spec.intercept and not estimate.constant:
+        share = response.values.units.marked(f"{estimate.r_squared:.1%}")
+        notes.append(f"The model accounts for {share} of the variation in {estimate.design.spec.response.name}.")
+    if not estimate.design.terms:
+        mean = marginal.means(regression, [], None, question.levels, question.scale is not IDENTITY)
+        points.append(Point(f"The mean of {response.values.name} is {response.value(ends(mean)[0])}."))
+        notes += filter(None, mean["note"].tolist())
+    return Section("Findings", points=points, notes=[" ".join(notes)], figures=_figures(question, leave, forecast))
+
+
+def _figures(question: Prediction, leave: str | None, forecast: bool) -> list[tuple[str, Figure]]:
+    design, clock = question.regression.estimate.design, question.regression.clock
+    few = [use.name for use in design.spec.predictors if len(design.learnt.levels.get(use, ())) <= MOST_LEVELS]
+    names = [name for name in dict.fromkeys(few) if name not in (leave, clock and clock.name)][:_MOST_LINES]
+    history = (
+        [("The series and what the model gives it.", draw(question, "observations"))] if clock and not forecast else []
     )
-    options = [f"level={question.levels.values[0]}", f"errors={question.kind.name!r}"]
-    report = [repr(target.name), *given, *options, *["back_transform=True"] * (question.scale is not IDENTITY)]
-    return f"import regband as rb\n\nfit = rb.fit({', '.join(fit)})\nfit.report({', '.join(report)})"
+    return history + [(f"How the estimate changes with {name}.", draw(question, "line", x=name)) for name in names]

@@ -1,7 +1,11 @@
 """Plots of the two intervals: the narrow one for the average, and the wide one for a single case."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 
 from regband.arrays import Array
 from regband.errors import percent
@@ -14,125 +18,112 @@ from regband.present.plots.canvas import (
     canvas,
     dots,
     horizontal,
+    in_units,
     label,
     legend,
     short,
 )
-from regband.present.plots.contents import Intervals
+from regband.present.plots.contents import Intervals, Measure, Tables
 from regband.results import Result
 
-
-def _names(level: float) -> tuple[str, str]:
-    return f"{percent(level)} for a single case", f"{percent(level)} for the average"
-
-
-def _bands(ax: Axes, x: Array, table: Result, level: float, forecast: bool = False) -> None:
-    """A forecast can be surer than the line, so there the band for the average is only an outline."""
-    order, (single, average) = np.argsort(x), _names(level)
-    x, low, high = x[order], table["conf_low"][order], table["conf_high"][order]
-    ax.fill_between(x, table["pred_low"][order], table["pred_high"][order], color=PALE, linewidth=0, label=single)
-    if forecast:
-        ax.plot(np.r_[x, np.nan, x], np.r_[low, np.nan, high], "--", color=BLUE, linewidth=1, label=average)
-    else:
-        ax.fill_between(x, low, high, color=SKY, alpha=0.7, linewidth=0, label=average)
-    ax.plot(x, table["estimate"][order], color=BLUE, label="Estimate")
+# What each interval is for, and its colour at the highest level and at the lowest.
+_KINDS = {"pred": ("a single case", PALE, "#9CCFEF"), "conf": ("the average", SKY, "#2A8FCB")}
 
 
-def _bars(ax: Axes, x: Array, table: Result, level: float) -> None:
+def _widest(tables: Tables) -> Result:
+    return next(iter(tables.values()))
+
+
+def _layers(tables: Tables) -> Iterator[tuple[Array, Array, dict[str, Any]]]:
+    """The bounds that were asked for, the widest first, with their look."""
+    for prefix, (purpose, palest, darkest) in _KINDS.items():
+        for (level, table), colour in zip(tables.items(), np.linspace(to_rgb(palest), to_rgb(darkest), len(tables))):
+            if f"{prefix}_low" in table.columns:
+                look = {"color": tuple(colour), "label": f"{percent(level)} for {purpose}"}
+                yield table[f"{prefix}_low"], table[f"{prefix}_high"], look
+
+
+def _bands(ax: Axes, x: Array, tables: Tables, name: str = "Estimate") -> None:
+    order = np.argsort(x)
+    for low, high, look in _layers(tables):
+        ax.fill_between(x[order], low[order], high[order], linewidth=0, **look)
+    ax.plot(x[order], _widest(tables)["estimate"][order], color=BLUE, label=name)
+
+
+def _bars(ax: Axes, x: Array, tables: Tables, name: str = "Estimate") -> None:
     """Separate rows get separate bars: a line through them would zigzag and mean nothing."""
-    width = np.clip(280 / max(len(x), 1), 0.8, 9)
-    for prefix, name, colour in zip(("pred", "conf"), _names(level), (PALE, SKY)):
-        ax.vlines(
-            x,
-            table[f"{prefix}_low"],
-            table[f"{prefix}_high"],
-            color=colour,
-            linewidth=width,
-            label=name,
-            rasterized=len(x) > 600,
-        )
-    if len(x) <= 40:
-        ax.plot(x, table["estimate"], "_", color="black", markersize=width + 6, label="Estimate", zorder=4)
+    width, few = np.clip(280 / max(len(x), 1), 0.8, 9), len(x) <= 40
+    for low, high, look in _layers(tables):
+        ax.vlines(x, low, high, linewidth=width, rasterized=len(x) > 600, **look)
+    if name:
+        ax.plot(x, _widest(tables)["estimate"], "_", color="black", markersize=width + (6 if few else 2), label=name)
+    if few:
         ax.margins(x=0.5 / max(len(x), 1))
 
 
-def _marked(ax: Axes, x: Array, actual: Array, table: Result) -> None:
+def _marked(ax: Axes, x: Array, actual: Array, tables: Tables) -> None:
+    """A single case can be held only against the interval for one."""
+    table = _widest(tables)
+    if "pred_low" not in table.columns:
+        return dots(ax, x, actual, label="Actual")
     outside = (actual < table["pred_low"]) | (actual > table["pred_high"])
     dots(ax, x[~outside], actual[~outside], label="Actual")
-    name = f"Outside ({outside.sum():,} of {len(x):,})"
-    dots(
-        ax,
-        x[outside],
-        actual[outside],
-        color=VERMILION,
-        marker="x",
-        s=12 if len(x) > 600 else 26,
-        linewidths=1.2,
-        alpha=1,
-        label=name,
-    )
+    name, size = f"Outside ({outside.sum():,} of {len(x):,})", 12 if len(x) > 600 else 26
+    dots(ax, x[outside], actual[outside], color=VERMILION, marker="x", s=size, linewidths=1.2, alpha=1, label=name)
 
 
-def line(view: Intervals, response: str, level: float, ax: Axes | None) -> Axes:
+def _finished(ax: Axes, view: Intervals, response: Measure, title: str) -> Axes:
+    in_units(ax.yaxis, response.units)
+    label(ax, title, view.axis.name, response.name, view.caption)
+    legend(ax)
+    return ax
+
+
+def line(view: Intervals, response: Measure, ax: Axes | None) -> Axes:
     assert view.data is not None
     ax = canvas(ax)
     x, (positions, actual) = horizontal(ax, view.axis), view.data
     if view.axis.labels is None:
-        _bands(ax, x, view.table, level)
+        _bands(ax, x, view.tables)
     else:
-        _bars(ax, x, view.table, level)
+        _bars(ax, x, view.tables)
         positions = positions + 0.08 + 0.2 * (np.arange(len(positions)) * 0.618 % 1)  # beside the bar, spread out
-    dots(ax, horizontal(ax, view.axis, positions), actual, label="Data")
-    label(ax, f"{short(response)} against {short(view.axis.name)}", view.axis.name, response, view.caption)
-    legend(ax)
-    return ax
+    dots(ax, horizontal(ax, view.axis, positions), actual, label="Adjusted points" if view.adjusted else "Data")
+    return _finished(ax, view, response, f"{short(response.name)} against {short(view.axis.name)}")
 
 
-def observations(view: Intervals, response: str, level: float, ax: Axes | None) -> Axes:
+def observations(view: Intervals, response: Measure, ax: Axes | None) -> Axes:
     assert view.data is not None
     ax = canvas(ax)
     x = horizontal(ax, view.axis)
-    _bars(ax, x, view.table, level)
-    _marked(ax, x, view.data[1], view.table)
-    label(ax, f"Intervals for {short(response)}, row by row", view.axis.name, response, view.caption)
-    legend(ax)
-    return ax
+    _bars(ax, x, view.tables)
+    _marked(ax, x, view.data[1], view.tables)
+    return _finished(ax, view, response, f"Intervals for {short(response.name)}, row by row")
 
 
-def actual(view: Intervals, response: str, level: float, ax: Axes | None) -> Axes:
+def actual(view: Intervals, response: Measure, ax: Axes | None) -> Axes:
     assert view.data is not None
-    ax, x = canvas(ax), view.table["estimate"]
-    _bars(ax, x, view.table, level)
+    ax, x, name = canvas(ax), _widest(view.tables)["estimate"], response.name
+    _bars(ax, x, view.tables, name="")
     ax.plot(x, x, color=BLUE, linewidth=0.8)
-    _marked(ax, x, view.data[1], view.table)
-    label(ax, f"Actual against fitted {short(response)}", f"Fitted {response}", f"Actual {response}", view.caption)
-    legend(ax)
-    return ax
+    _marked(ax, x, view.data[1], view.tables)
+    in_units(ax.xaxis, response.units)
+    view = view._replace(axis=view.axis._replace(name=f"Fitted {name}"))
+    return _finished(ax, view, response._replace(name=f"Actual {name}"), f"Actual against fitted {short(name)}")
 
 
-def predictions(view: Intervals, response: str, level: float, ax: Axes | None) -> Axes:
+def predictions(view: Intervals, response: Measure, ax: Axes | None) -> Axes:
+    ax = canvas(ax)
+    _bars(ax, horizontal(ax, view.axis), view.tables)
+    return _finished(ax, view, response, f"Predictions of {short(response.name)}")
+
+
+def forecast(view: Intervals, response: Measure, ax: Axes | None) -> Axes:
     ax = canvas(ax)
     x = horizontal(ax, view.axis)
     if view.data is not None:
-        ax.plot(
-            horizontal(ax, view.axis, view.data[0]),
-            view.data[1],
-            ".-",
-            color=GREY,
-            linewidth=0.8,
-            markersize=4,
-            label="Data",
-        )
-    if view.data is not None and len(np.unique(x)) == len(x) > 3:
-        _bands(ax, x, view.table, level, forecast=True)
-    else:
-        _bars(ax, x, view.table, level)
-    label(
-        ax,
-        f"{'Predictions' if view.data is None else 'Forecast'} of {short(response)}",
-        view.axis.name,
-        response,
-        view.caption,
-    )
-    legend(ax)
-    return ax
+        past = horizontal(ax, view.axis, view.data[0])
+        ax.plot(past, view.data[1], ".-", color=GREY, linewidth=0.8, markersize=4, label="History")
+    (_bands if len(np.unique(x)) == len(x) > 3 else _bars)(ax, x, view.tables, "Forecast")
+    ax.margins(x=0.04)
+    return _finished(ax, view, response, f"Forecast of {short(response.name)}")

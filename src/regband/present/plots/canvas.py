@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis as Ruler
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -14,10 +15,13 @@ from matplotlib.lines import Line2D
 from regband.arrays import Array
 from regband.errors import RegbandError
 from regband.present.plots.contents import Axis
+from regband.present.units import Units
 from regband.present.words import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what colours say.
 BLUE, SKY, PALE, VERMILION, GREY = "#0072B2", "#56B4E9", "#C9E6F7", "#D55E00", "#3C3C3C"
+SERIES = ((BLUE, "o"), (VERMILION, "s"), ("#009E73", "^"), ("#CC79A7", "D"), ("#E69F00", "v"), (GREY, "P"))
+_MOST_LABELS = 40
 
 
 class Picture(Figure):
@@ -76,12 +80,33 @@ def label(ax: Axes, title: str, x: str = "", y: str = "", caption: str = "") -> 
     ax.set_ylabel(short(y, 44), parse_math=False)
 
 
+class _InUnits(ticker.Formatter):
+    def __init__(self, units: Units) -> None:
+        self._units = units
+
+    def __call__(self, value: float, position: int | None = None) -> str:
+        step = abs(self.locs[1] - self.locs[0]) if len(self.locs) > 1 else abs(value) or 1
+        mantissa, power = f"{step:.3e}".split("e")
+        return self._units.write(value, int(power) - len(mantissa[2:].rstrip("0")))
+
+
+def in_units(ruler: Ruler, units: Units) -> None:
+    ruler.set_major_formatter(_InUnits(units))
+    if ruler.axis_name == "x":  # type: ignore[attr-defined]
+        ruler.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+
 def horizontal(ax: Axes, axis: Axis, values: Array | None = None) -> Array:
     """Set the horizontal axis up, and return the positions of the values on it."""
     values = axis.values if values is None else values
-    if axis.labels is not None and len(axis.labels) <= 40:
-        slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if sum(map(len, axis.labels)) > 50 else {}
-        ax.set_xticks(range(len(axis.labels)), [short(text, 20) for text in axis.labels], parse_math=False, **slanted)
+    if axis.labels is not None:
+        shown = range(0, len(axis.labels), -(-len(axis.labels) // _MOST_LABELS) or 1)
+        texts = [short(axis.labels[position], 20) for position in shown]
+        crowded = len(texts) * (1 + max(map(len, texts), default=0)) > 66
+        slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        ax.set_xticks(shown, texts, parse_math=False, **slanted)
+    elif axis.units is not None and axis.units.sign:
+        in_units(ax.xaxis, axis.units)
     elif axis.is_date:
         locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
@@ -107,16 +132,15 @@ def dots(ax: Axes, x: Array, y: Array, **style: Any) -> None:
 
 def legend(ax: Axes) -> None:
     """Above the plot, where it hides nothing."""
-    count = len(ax.get_legend_handles_labels()[1])
+    handles, names = ax.get_legend_handles_labels()
+    columns = 3 if max(map(len, names), default=0) < 24 and len(names) != 4 else 2
     key = ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=2 if count > 2 else count,
-        frameon=False,
-        fontsize=9,
-        borderaxespad=0.2,
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=9, borderaxespad=0.2
     )
-    for handle, drawn in zip(key.legend_handles, ax.get_legend_handles_labels()[0]):
+    for handle, drawn, text in zip(key.legend_handles, handles, key.get_texts()):
+        text.set_parse_math(False)
         if isinstance(handle, Line2D) and isinstance(drawn, LineCollection):
             handle.set_linewidth(6)  # however thin the bars are
-    ax.set_title(ax.get_title("left"), loc="left", fontsize=11, parse_math=False, pad=8 + 14 * ((count + 1) // 2))
+    ax.set_title(
+        ax.get_title("left"), loc="left", fontsize=11, parse_math=False, pad=8 + 14 * -(-len(names) // columns)
+    )

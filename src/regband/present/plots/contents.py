@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 from regband.arrays import Array
+from regband.present.units import Units
 from regband.results import Result
+
+Tables = dict[float, Result]  # one for each level, the highest first
 
 
 class Axis(NamedTuple):
@@ -11,15 +14,37 @@ class Axis(NamedTuple):
     values: Array
     is_date: bool = False
     labels: list[str] | None = None  # of a category's levels
+    units: Units | None = None
+
+
+class Measure(NamedTuple):
+    """What the estimates are of."""
+
+    name: str
+    units: Units = Units()
+    null: float | None = None  # the value that means no effect
 
 
 class Intervals(NamedTuple):
     """Intervals along an axis, and data to draw with them."""
 
     axis: Axis
-    table: Result
+    tables: Tables
     data: tuple[Array, Array] | None = None
     caption: str = ""
+    adjusted: bool = False  # the data was moved to where the other predictors are held
+
+
+class Estimates(NamedTuple):
+    """Labelled estimates with their confidence intervals."""
+
+    title: str
+    measure: Measure
+    axis: Axis  # with each row's position among the labels
+    tables: Tables
+    caption: str = ""
+    series: list[str] | None = None  # of each row, where several share a label
+    references: Array | None = None  # which rows are the null by definition
 
 
 class Diagnostics(NamedTuple):

@@ -1,47 +1,114 @@
-"""Plots of the coefficients: their intervals, and their bootstrap distributions."""
+"""Plots of labelled estimates, such as coefficients, means and differences, and of bootstrap distributions."""
+
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from regband.errors import percent
-from regband.present.plots.canvas import BLUE, GREY, PALE, VERMILION, canvas, label, panels, short
-from regband.present.words import alike, interval
+from regband.arrays import Array
+from regband.errors import listing, percent
+from regband.present.plots.canvas import (
+    BLUE,
+    GREY,
+    PALE,
+    SERIES,
+    VERMILION,
+    canvas,
+    horizontal,
+    in_units,
+    label,
+    legend,
+    panels,
+    short,
+)
+from regband.present.plots.contents import Estimates, Tables
+from regband.present.words import interval
 from regband.results import Result
 
 _MOST_TERMS, _MOST_PANELS = 40, 12
 
 
-def intervals(table: Result, response: str, level: float, ax: Axes | None) -> Axes:
-    """Terms come in different units, so each has its own scale. They share the line at 0."""
-    count = min(len(table), _MOST_TERMS)
-    ax, rows, texts = canvas(ax, 1.5 + 0.34 * count), np.arange(count), []
-    for row in rows:
-        values = np.array([table[name][row] for name in ("estimate", "conf_low", "conf_high")])
-        estimate, low, high = alike(list(values), table["std_error"][row], 2)
+def _bounds(view: Estimates) -> list[tuple[Array, float]]:
+    """At each level, the rows' two bounds and the thickness of their line."""
+    several = len(view.tables) > 1
+    return [
+        (np.array([table["conf_low"], table["conf_high"]]), 1.2 + 2 * rank if several else 2)
+        for rank, table in enumerate(view.tables.values())
+    ]
+
+
+def _levels(view: Estimates) -> str:
+    thin = ", from thin to thick" * (len(view.tables) > 1)
+    return f"Lines: {listing(map(percent, view.tables))} intervals{thin}."
+
+
+def down(view: Estimates, ax: Axes | None, own_scales: bool) -> Axes:
+    """A line for each estimate, with its numbers. Those in different units get their own scales, and share the null."""
+    table, (name, units, null) = next(iter(view.tables.values())), view.measure
+    assert null is not None and view.axis.labels is not None
+    count, bounds = min(len(table), _MOST_TERMS), _bounds(view)
+    ax, texts = canvas(ax, 1.7 + 0.34 * count), []
+    for row in range(count):
+        values = np.array([table["estimate"][row], *bounds[0][0][:, row]])
+        place = units.place(values, [values[2] - values[1]])
+        estimate, low, high = (units.write(value, place) for value in values)
         texts.append("no estimate" if estimate == "-" else f"{estimate}  ({interval(low, high)})")
-        values /= np.abs(values).max() or 1
-        unclear = values[1] <= 0 <= values[2]
-        ax.plot(values[1:], [row, row], color=GREY if unclear else BLUE, linewidth=2)
-        ax.plot(values[0], row, "o", color=GREY if unclear else BLUE, markerfacecolor="white" if unclear else BLUE)
-    ax.axvline(0, color="black", linewidth=0.8, zorder=0)
-    ax.set(xlim=(-1.08, 1.08), ylim=(count - 0.5, -0.5))
-    ax.set_xticks([-0.55, 0, 0.55], ["lower", "0", "higher"])
-    ax.set_yticks(rows, [short(term, 28) for term in table["term"][:count]], parse_math=False)
+        origin, size = (null, np.abs(values - null).max() or 1) if own_scales else (0, 1)
+        unclear = values[1] <= null <= values[2]
+        colour = GREY if unclear else BLUE
+        for ends, thickness in bounds:
+            ax.plot(
+                (ends[:, row] - origin) / size, [row, row], color=colour, linewidth=thickness, solid_capstyle="butt"
+            )
+        ax.plot((values[0] - origin) / size, row, "o", color=colour, markerfacecolor="white" if unclear else BLUE)
+    ax.axvline(0 if own_scales else null, color="black", linewidth=0.8, zorder=0)
+    ax.set_ylim(count - 0.5, -0.5)
+    if own_scales:
+        ax.set_xlim(-1.08, 1.08)
+        ax.set_xticks([-0.55, 0, 0.55], ["lower", f"{null:g}", "higher"])
+    else:
+        in_units(ax.xaxis, units)
+        ax.locator_params(axis="x", nbins=3)
+    ax.set_yticks(range(count), [short(text, 28) for text in view.axis.labels[:count]], parse_math=False)
     numbers = ax.secondary_yaxis("right")
-    numbers.set_yticks(rows, texts, fontsize=9)
+    numbers.set_yticks(range(count), texts, fontsize=9, parse_math=False)
     for each in (ax, numbers):
-        each.tick_params(length=0)
+        each.tick_params(axis="both" if own_scales else "y", length=0)
         each.spines[["left", "right"]].set_visible(False)
-    more = f" The first {count} of {len(table)} terms." * (count < len(table))
-    label(
-        ax,
-        f"Effects on {short(response, 24)}, with {percent(level)} intervals",
-        caption=f"Each term has its own scale. Hollow: includes 0.{more}",
-    )
+    remarks = [_levels(view), f"Hollow: includes {null:g}.", *["Each has its own scale."] * own_scales, view.caption]
+    remarks += [f"The first {count} of {len(table)}."] * (count < len(table))
+    label(ax, view.title, "" if own_scales else name, caption=" ".join(remarks))
     return ax
 
 
-def distributions(table: Result, draws: Result, level: float, ax: Axes | None) -> Axes:
+def across(view: Estimates, ax: Axes | None) -> Axes:
+    """Estimates in their order, on one scale."""
+    estimate, (name, units, null) = next(iter(view.tables.values()))["estimate"], view.measure
+    ax, names = canvas(ax), list(dict.fromkeys(view.series or [""]))
+    x = horizontal(ax, view.axis)
+    fixed = np.zeros(len(x), bool) if view.references is None else view.references
+    for rank, (series, (colour, marker)) in enumerate(zip(names, cycle(SERIES))):
+        rows = (np.array(view.series or "") == series) & ~fixed
+        beside = x[rows] + (rank - (len(names) - 1) / 2) * min(0.15, 0.7 / len(names))
+        for ends, thickness in _bounds(view):
+            ax.vlines(beside, *ends[:, rows], color=colour, linewidth=thickness)
+        # Matplotlib leaves a label out of the legend if it starts with an underscore.
+        key = "\N{ZERO WIDTH SPACE}" + short(series) if series else None
+        ax.plot(beside, estimate[rows], marker, color=colour, markeredgecolor="white", markersize=8, label=key)
+    if fixed.any():
+        ax.plot(x[fixed], estimate[fixed], "o", color=GREY, markerfacecolor="white", label="Reference")
+    if null is not None:
+        ax.axhline(null, color="black", linewidth=0.8, zorder=0)
+    ax.set_xlim(x.min() - 0.5, x.max() + 0.5)
+    in_units(ax.yaxis, units)
+    label(ax, view.title, view.axis.name, name, f"{_levels(view)} {view.caption}")
+    if view.series or fixed.any():
+        legend(ax)
+    return ax
+
+
+def distributions(tables: Tables, draws: Result, ax: Axes | None) -> Axes:
+    table = next(iter(tables.values()))
     rows = np.flatnonzero(~np.isnan(table["estimate"]))[:_MOST_PANELS]
     columns = min(len(rows), 2 if len(rows) <= 4 else 3)
     height = -(-len(rows) // columns)
@@ -50,8 +117,9 @@ def distributions(table: Result, draws: Result, level: float, ax: Axes | None) -
         values = draws[table["term"][row]]
         each.hist(values, bins=40 if np.ptp(values) > 1e-12 * np.abs(values).max() else 1, color=PALE)
         each.axvline(table["estimate"][row], color=BLUE, label="Estimate")
-        each.axvline(table["conf_low"][row], color=VERMILION, linestyle="--", label=f"{percent(level)} interval")
-        each.axvline(table["conf_high"][row], color=VERMILION, linestyle="--")
+        for (level, bounds), dashes in zip(tables.items(), cycle(("--", ":", "-."))):
+            each.axvline(bounds["conf_low"][row], color=VERMILION, linestyle=dashes, label=f"{percent(level)} interval")
+            each.axvline(bounds["conf_high"][row], color=VERMILION, linestyle=dashes)
         each.set_yticks([])
         each.spines["left"].set_visible(False)
         each.locator_params(axis="x", nbins=4)
@@ -63,7 +131,7 @@ def distributions(table: Result, draws: Result, level: float, ax: Axes | None) -
         axes[0].figure.legend(
             *handles,
             loc="outside upper left",
-            ncols=2,
+            ncols=1 + len(tables),
             frameon=False,
             title=f"{len(draws):,} bootstrap resamples",
             alignment="left",

@@ -1,0 +1,51 @@
+"""Amounts as the data writes them, with its currency or percent sign and its decimal mark, and no idle digits."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_SWAPPED = str.maketrans(",.", ".,")
+
+
+@dataclass(frozen=True)
+class Units:
+    sign: str = ""  # a currency, or "%" where 0.05 is written 5%
+    comma: bool = False  # the decimal mark is a comma
+
+    def place(self, values: Iterable[float], widths: Iterable[float]) -> int:
+        """The power of ten to round to: two digits of the least margin, and one more if a value is left with fewer."""
+        sizes = [abs(value) for value in values if 0 < abs(value) < math.inf] or [1]
+        margin = min((width / 2 for width in widths if 1e-12 * max(sizes) < width < math.inf), default=None)
+        if margin is None:
+            return _magnitude(max(sizes)) - 3
+        return _magnitude(margin) - 1 - (_magnitude(min(sizes)) < _magnitude(margin))
+
+    def write(self, value: float, place: int, signed: bool = False, points: str = "%") -> str:
+        """`points` follows a percentage, so that a difference of two can be told from a relative change."""
+        if math.isnan(value):
+            return "-"
+        if self.sign == "%":
+            value, place = 100 * value, place + 2
+        elif self.sign and place == -1:  # money has no or two decimals
+            place = -2
+        value = round(float(value), -place)
+        if -9 <= place < 12 or not 0 < abs(value) < math.inf:
+            digits = f"{abs(value):,.{max(-place, 0) * (place >= -9)}f}"
+        else:
+            digits = f"{abs(value):.{max(_magnitude(abs(value)) - place, 0)}e}"
+        digits, before = self.marked(digits), "−" if value < 0 else "+" * (signed and value > 0)
+        if self.sign == "%":
+            return before + digits + points
+        return (
+            f"{before}{digits}\N{NO-BREAK SPACE}{self.sign}"
+            if self.comma and self.sign
+            else before + self.sign + digits
+        )
+
+    def marked(self, digits: str) -> str:
+        """A number that Python wrote, with this decimal mark."""
+        return digits.translate(_SWAPPED) if self.comma else digits
+
+
+def _magnitude(size: float) -> int:
+    return math.floor(math.log10(size))

@@ -1,0 +1,28 @@
+"""The Python that makes a report again. Files are named without their folder, which means nothing to the reader."""
+
+from pathlib import Path
+from typing import Any
+
+from regband.data.options import File
+from regband.inference.regression import Regression
+
+
+def _data(data: Any, stand_in: str) -> str:
+    if isinstance(data, dict) and len(repr(data)) < 400 and "(" not in repr(data):
+        return repr(data)
+    if not isinstance(data, str | Path | File):
+        return stand_in
+    file = data if isinstance(data, File) else File(data)
+    options = [f"{name}={value!r}" for name, value in vars(file).items() if name != "path" and value not in (None, ())]
+    name = repr(Path(file.path).name)
+    return f"rb.File({', '.join([name, *options])})" if options else name
+
+
+def code(regression: Regression, target: Path, new: Any, options: dict[str, Any]) -> str:
+    spec, method = regression.estimate.design.spec, regression.method.settings or regression.method.name
+    parts = [f"{name}={use.name!r}" for name in ("weights", "cluster", "time") if (use := getattr(spec, name))]
+    fit = [repr(spec.text), _data(regression.file, "data"), *parts]
+    fit.append(f"method={'rb.' * (not isinstance(method, str))}{method!r}")
+    report = [repr(target.name), *([] if new is None else [f"new={_data(new, 'new')}"])]
+    report += [f"{name}={value!r}" for name, value in options.items() if value not in (None, [])]
+    return f"import regband as rb\n\nfit = rb.fit({', '.join(fit)})\nfit.report({', '.join(report)})"

@@ -1,0 +1,127 @@
+"""How the response is spoken of: its name and units, and whether a change in it is an amount or a percentage."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regband.arrays import Array
+from regband.data.batch import Use
+from regband.errors import percent
+from regband.inference.regression import Regression
+from regband.predictive.scales import IDENTITY, Scale, log_rate, undoing
+from regband.present.grids import Grid
+from regband.present.plots.contents import Measure
+from regband.present.units import Units
+from regband.present.words import interval, plain
+from regband.results import Notes, Result
+
+
+def units_of(regression: Regression, use: Use) -> Units:
+    """The decimal mark is the response's, so that one page has one."""
+    readings, response = regression.estimate.readings, regression.estimate.design.spec.response.uses[0]
+    return Units(readings[use].unit, readings[response].decimal == ",")
+
+
+def ends(table: Result, prefix: str = "conf") -> Array:
+    """A row for each of the table's: the estimate and its two bounds."""
+    return np.column_stack([table["estimate"], table[f"{prefix}_low"], table[f"{prefix}_high"]])
+
+
+@dataclass(frozen=True)
+class Response:
+    """Every sentence, table and axis about the response takes its words from here."""
+
+    values: Measure  # of predictions and means
+    changes: Measure  # of coefficients, effects and comparisons
+    rate: float | None  # where a change multiplies: the logarithm of its factor, for 1 on the line
+    level: float
+
+    @classmethod
+    def of(cls, regression: Regression, scale: Scale, level: float) -> "Response":
+        spec = regression.estimate.design.spec
+        column, undone = spec.response.uses[0], undoing(spec)
+
+        def measure(name: str) -> Measure:
+            """Only the column itself is in the column's units."""
+            units = units_of(regression, column)
+            return Measure(name, units if name.strip("`") == column.name else replace(units, sign=""))
+
+        on_line = measure(spec.response.name)
+        values = on_line if scale is IDENTITY else measure(scale.name)
+        if undone is None or not undone.logarithm:
+            return cls(values, on_line._replace(null=0), None, level)
+        multiplied = undone.name + (f" + {-undone.floor:g}" if undone.floor else "")
+        return cls(values, Measure(multiplied, replace(on_line.units, sign="%"), 0), log_rate(spec), level)
+
+    @property
+    def interval(self) -> str:
+        return f"{self.values.units.marked(percent(self.level))} interval"
+
+    def count(self, count: int, noun: str) -> str:
+        return f"{self.values.units.marked(f'{count:,}')} {noun}{'s' * (count != 1)}"
+
+    def changed(self, differences: Array) -> Array:
+        """Differences on the line, in the units of `changes`."""
+        with np.errstate(over="ignore"):
+            return differences if self.rate is None else np.expm1(self.rate * differences)
+
+    def value(self, row: Array) -> str:
+        """An estimate with its bounds: $420 (95% interval $380 to $470)."""
+        estimate, bounds = _cells(self.values.units, row[None])[0]
+        return estimate if bounds == "-" else f"{estimate} ({self.interval} {bounds})"
+
+    def change(self, row: Array, further: bool = False) -> str:
+        """A difference on the line with its bounds, as a clause: price is 4% higher (95% interval 1% to 7%)."""
+        name, units, _ = self.changes
+        estimate, low, high = row = self.changed(row)
+        place, points = units.place(row, [high - low]), "%" if self.rate else " percentage points"
+
+        def amount(value: float, direction: bool = True) -> str:
+            size = units.write(abs(value), place, points=points if direction else "%" if self.rate else "")
+            return f"{size} {'lower' if value < 0 else 'higher'}" if direction else size
+
+        said = f"{name} is {'a further ' * further}{amount(estimate)}"
+        if low <= 0 <= high:
+            return f"{said}, but the direction is open ({self.interval} {amount(low)} to {amount(high)})"
+        near, far = sorted([low, high], key=abs)
+        return f"{said} ({self.interval} {amount(near, False)} to {amount(far, False)})"
+
+    def value_columns(self, heading: str, table: Result, purposes: dict[str, str]) -> dict[str, list[str]]:
+        """The estimates, and an interval for each prefix in `purposes`, all rounded alike."""
+        count = len(table)
+        cells = _cells(self.values.units, np.vstack([ends(table, prefix) for prefix in purposes]), count)
+        bounds = {
+            f"{self.interval} {purpose}".strip(): [cell for _, cell in cells[i * count : (i + 1) * count]]
+            for i, purpose in enumerate(purposes.values())
+        }
+        return {heading: [cell for cell, _ in cells[:count]], **bounds}
+
+    def change_columns(self, rows: Array) -> dict[str, list[str]]:
+        points = self.changes.units.sign == "%" and self.rate is None
+        cells = _cells(self.changes.units, self.changed(rows), signed=True, points="" if points else "%")
+        heading = "Difference" + ", in percentage points" * points
+        return {heading: [cell for cell, _ in cells], self.interval: [cell for _, cell in cells]}
+
+
+def _cells(
+    units: Units, rows: Array, deciding: int | None = None, signed: bool = False, points: str = "%"
+) -> list[tuple[str, str]]:
+    """Each row's estimate and interval. The first rows can decide the rounding for all."""
+    place = units.place(rows[:deciding].ravel(), rows[:deciding, 2] - rows[:deciding, 1])
+    texts = ([units.write(value, place, signed, points) for value in row] for row in rows)
+    return [(estimate, interval(low, high)) for estimate, low, high in texts]
+
+
+def tabled(labels: dict[str, Iterable[object]], numbers: dict[str, list[str]], notes: Notes | list[str | None]) -> Grid:
+    """Columns of the user's text, then columns of numbers, with a footnote for each note."""
+    texts = notes.tolist() if isinstance(notes, Notes) else notes
+    marks = {note: f"[{i + 1}]" for i, note in enumerate(dict.fromkeys(filter(None, texts)))}
+    columns = [[plain("-" if cell is None else cell) for cell in column] for column in labels.values()]
+    columns += [*numbers.values(), *[[marks.get(note or "", "") for note in texts]] * bool(marks)]
+    return Grid(
+        [*map(plain, [*labels, *numbers]), *[""] * bool(marks)],
+        [False] * len(labels) + [True] * len(numbers) + [False] * bool(marks),
+        [list(row) for row in zip(*columns)],
+        [f"{mark} {plain(note)}" for note, mark in marks.items()],
+    )

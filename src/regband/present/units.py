@@ -13,12 +13,14 @@ class Units:
     comma: bool = False  # the decimal mark is a comma
 
     def place(self, values: Iterable[float], widths: Iterable[float]) -> int:
-        """The power of ten to round to: two digits of the least margin, and one more if a value is left with fewer."""
-        sizes = [abs(value) for value in values if 0 < abs(value) < math.inf] or [1]
-        margin = min((width / 2 for width in widths if 1e-12 * max(sizes) < width < math.inf), default=None)
+        """The power of ten to round to: two digits of the least margin, or three if a bound lies just short of 0."""
+        known = [value for value in values if 0 < abs(value) < math.inf] or [1]
+        least, most = min(map(abs, known)), max(map(abs, known))
+        margin = min((width / 2 for width in widths if 1e-12 * most < width < math.inf), default=None)
         if margin is None:
-            return _magnitude(max(sizes)) - 3
-        return _magnitude(margin) - 1 - (_magnitude(min(sizes)) < _magnitude(margin))
+            return _magnitude(most) - 3
+        one_sign = min(known) > 0 or max(known) < 0
+        return _magnitude(margin) - 1 - (one_sign and _magnitude(least) < _magnitude(margin))
 
     def write(self, value: float, place: int, signed: bool = False, points: str = "%") -> str:
         """`points` follows a percentage, so that a difference of two can be told from a relative change."""
@@ -41,6 +43,11 @@ class Units:
             if self.comma and self.sign
             else before + self.sign + digits
         )
+
+    def exactly(self, value: float, step: float | None = None) -> str:
+        """With the digits that it has, or that the `step` between such values has, up to six."""
+        mantissa, power = f"{abs(step or value):.5e}".split("e")
+        return self.write(value, int(power) - len(mantissa[2:].rstrip("0")))
 
     def marked(self, digits: str) -> str:
         """A number that Python wrote, with this decimal mark."""

@@ -1,10 +1,13 @@
 """What a report folds away: the model, the checks and the backtest, for the reader who wants to judge them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regband.errors import RegbandError, percent
 from regband.inference.backtest import backtest
 from regband.inference.prediction import Prediction
+from regband.predictive.scales import IDENTITY
 from regband.present.frames import to_polars
 from regband.present.grids import grid
 from regband.present.page import Section
@@ -25,7 +28,7 @@ def evidence(question: Prediction, check: Check, steps: int | None) -> list[Sect
         [f"{summary.formula}: {summary.facts}."],
         table=summary.table,
         notes=[*summary.sentences, *(f"Note: {note}" for note in summary.notes)],
-        figures=[(caption, draw(question, kind)) for kind, caption in drawn.items()],
+        figures=[(caption, draw(replace(question, scale=IDENTITY), kind)) for kind, caption in drawn.items()],
     )
     drawn = {"actual": "Each row's actual value against what the model gives it."}
     if not regression.estimate.exact:

@@ -17,7 +17,7 @@ from regband.reporting.order import natural
 from regband.reporting.response import Response
 from regband.results import Result
 
-TOGETHER = "They hold together."
+TOGETHER = "The intervals hold together."
 
 
 def each_level(question: Prediction, ask: Callable[[Confidence], Result]) -> Tables:
@@ -66,9 +66,8 @@ def cells(table: Result, leave: str | None = None) -> list[str]:
 
 def _down(title: str, question: Prediction, tables: Tables, remark: str = "") -> Estimates:
     table = next(iter(tables.values()))
-    labels = [", ".join(filter(None, pair)) for pair in zip(table["term"], cells(table))]
-    axis = Axis("", np.arange(len(labels)), labels=labels)
-    return Estimates(title, differences(question), axis, tables, " ".join(filter(None, [remark, _held(table)])))
+    axis, remark = Axis("", np.arange(len(table)), labels=table["term"]), f"{remark} {_held(table)}".strip()
+    return Estimates(title, differences(question), axis, tables, remark, cells(table))
 
 
 def _held(table: Result, leave: str | None = None) -> str:

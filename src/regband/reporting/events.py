@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regband.errors import RegbandError, choose, quote, suggest
+from regband.errors import RegbandError, choose, listing, quote, suggest
 from regband.formula.design import Design, Term
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import as_factors, linear, together
@@ -76,6 +76,11 @@ def event(question: Prediction, terms: Any, to: object) -> Estimates:
         return as_factors(regression, found) if question.scale.logarithm else found
 
     remarks = [TOGETHER] * question.simultaneous + ["A gap has no estimate."] * bool(unknown.any())
+    others = [
+        i for i, weights in fitted.aliases.items() if i not in columns and np.abs(weights @ contrasts).max() > 1e-7
+    ]
+    if others:
+        remarks.append(f"They have taken in the effect of {listing((fitted.design.names[i] for i in others), 2)}.")
     title, axis = (
         f"Event study of {listed(terms)[0]}" if name else "Event study",
         Axis(name, np.arange(len(labels)), labels=labels),

@@ -24,7 +24,7 @@ from regband.predictive.scales import IDENTITY
 from regband.present.plots.contents import Axis, Diagnostics, Intervals, Tables
 from regband.reporting.estimates import each_level, listed
 from regband.reporting.order import natural
-from regband.reporting.response import units_of
+from regband.reporting.response import shown, units_of
 from regband.results import Result
 
 _STEPS = 10  # of a forecast with no seasons
@@ -98,7 +98,7 @@ def along_predictor(question: Prediction, name: str | None, at: Any, points: int
     line = NewRows.of(regression, with_fixed(some)).answer(on_line)["estimate"]
     typical_root = np.sqrt(fixed[spec.weights]) if spec.weights in fixed else rows.roots[:points]
     moved = question.scale.inverse(line + rows.residuals[:points] / typical_root)
-    held = ", ".join(f"{use.name} = {regression.estimate.shown(use, float(value))}" for use, value in fixed.items())
+    held = ", ".join(f"{use.name} = {shown(regression, use, float(value))}" for use, value in fixed.items())
     caption = f"At {held}. The points are adjusted to these values." if held else ""
     axis, data = (_axis(regression, uses[0], each[uses[0]]) for each in (grid, some))
     return Intervals(axis, _ask(question, with_fixed(grid)), (data.values, moved), caption, adjusted=bool(fixed))
@@ -158,9 +158,8 @@ def future(question: Prediction, steps: object, new: Any) -> Intervals:
 
 
 def row_names(table: Result, keep: Sequence[str]) -> list[str]:
-    return [
-        ", ".join(filter(None, cells)) or f"Row {i + 1}" for i, cells in enumerate(zip(*(table[name] for name in keep)))
-    ]
+    names = (", ".join(filter(None, (table[name][row] for name in keep))) for row in range(len(table)))
+    return [name or f"Row {row + 1}" for row, name in enumerate(names)]
 
 
 def new_rows(question: Prediction, new: Any, keep: Sequence[str], most: int) -> Intervals:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from regband.errors import RegbandError, listing, switch
+from regband.formula.usable import dropped_notes
 from regband.inference import marginal
 from regband.inference.confidence import Confidence
 from regband.inference.forecast import future_rows
@@ -73,7 +74,7 @@ def write_report(regression: Regression, path: object, asked: Request, command: 
     options = {name: value for name, value in asked._asdict().items() if name != "new"} | {"errors": question.kind.name}
     again = Section("How to reproduce this", code=command or code(fitted, target, asked.new, options))
     title = asked.title or (found[0].title if found else f"What explains {response_of(question).values.name}?")
-    text = page(title, sections, _about(question), [*evidence(question, check, asked.steps), again])
+    text = page(title, sections, _about(question, fitted), [*evidence(question, check, asked.steps), again])
     with written(target) as stream:
         stream.write(text.encode())
     return target
@@ -90,16 +91,16 @@ def _answers(question: Prediction, asked: Request, rows: NewRows | None) -> list
     return found
 
 
-def _about(question: Prediction) -> str:
-    regression = question.regression
+def _about(question: Prediction, regression: Fitted) -> str:
     source = f" of {Path(regression.file.path).name}" if regression.file and regression.file.path != "-" else ""
-    return f"From {response_of(question).count(regression.estimate.nobs, 'row')}{source}."
+    used = f"From {response_of(question).count(regression.estimate.nobs, 'row')}{source}."
+    return " ".join([used, *dropped_notes(regression.dependence.passes.dropped)])
 
 
 def _findings(question: Prediction, regression: Fitted, leave: str | None, forecast: bool) -> Section:
     response, estimate = response_of(question), regression.estimate
     changes = Changes(regression, response)
-    found = sorted(changes.each(leave), key=lambda change: -change.strength)
+    found = changes.each(leave)
     points, notes = [point for change in found[:_MOST_FINDINGS] for point in change.points], []
     if rest := [change.name for change in found[_MOST_FINDINGS:]]:
         points.append(Point(f"The appendix has the weaker terms: {listing(rest)}."))
@@ -115,7 +116,7 @@ def _findings(question: Prediction, regression: Fitted, leave: str | None, forec
         notes.append(f"The model accounts for {share} of the variation in {estimate.design.spec.response.name}.")
     if not estimate.design.terms:
         mean = marginal.means(regression, [], None, question.levels, question.scale is not IDENTITY)
-        points.append(Point(f"The mean of {response.values.name} is {response.value(ends(mean)[0])}."))
+        points.append(Point(f"The mean of {response.values.name} is {response.value(ends(mean)[0], ends(mean))}."))
         notes += filter(None, mean["note"].tolist())
     return Section("Findings", points=points, notes=[" ".join(notes)], figures=_figures(question, leave, forecast))
 

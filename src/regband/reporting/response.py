@@ -1,6 +1,6 @@
 """How the response is spoken of: its name and units, and whether a change in it is an amount or a percentage."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,12 @@ def units_of(regression: Regression, use: Use) -> Units:
     """The decimal mark is the response's, so that one page has one."""
     readings, response = regression.estimate.readings, regression.estimate.design.spec.response.uses[0]
     return Units(readings[use].unit, readings[response].decimal == ",")
+
+
+def shown(regression: Regression, use: Use, value: float) -> str:
+    """A predictor's value, with its currency or percent sign."""
+    units = units_of(regression, use)
+    return units.exactly(value) if units.sign else regression.estimate.shown(use, value)
 
 
 def ends(table: Result, prefix: str = "conf") -> Array:
@@ -66,54 +72,56 @@ class Response:
         with np.errstate(over="ignore"):
             return differences if self.rate is None else np.expm1(self.rate * differences)
 
-    def value(self, row: Array) -> str:
-        """An estimate with its bounds: $420 (95% interval $380 to $470)."""
-        estimate, bounds = _cells(self.values.units, row[None])[0]
+    def value(self, row: Array, among: Array) -> str:
+        """An estimate with its bounds: $420 (95% interval $380 to $470). It is rounded as the rows it is `among`."""
+        estimate, bounds = _cells(self.values.units, row[None], among)[0]
         return estimate if bounds == "-" else f"{estimate} ({self.interval} {bounds})"
 
-    def change(self, row: Array, further: bool = False) -> str:
+    def change(self, row: Array, among: Array | None = None) -> str:
         """A difference on the line with its bounds, as a clause: price is 4% higher (95% interval 1% to 7%)."""
-        name, units, _ = self.changes
-        estimate, low, high = row = self.changed(row)
-        place, points = units.place(row, [high - low]), "%" if self.rate else " percentage points"
+        (name, units, _), (estimate, low, high) = self.changes, self.changed(row)
+        place = _place(units, self.changed(row[None] if among is None else among))
 
-        def amount(value: float, direction: bool = True) -> str:
-            size = units.write(abs(value), place, points=points if direction else "%" if self.rate else "")
-            return f"{size} {'lower' if value < 0 else 'higher'}" if direction else size
+        def size(value: float, points: str = "") -> str:
+            return units.write(abs(value), place, points="%" if self.rate else points)
 
-        said = f"{name} is {'a further ' * further}{amount(estimate)}"
+        said = f"{name} is {size(estimate, ' percentage points')} {'lower' if estimate < 0 else 'higher'}"
         if low <= 0 <= high:
-            return f"{said}, but the direction is open ({self.interval} {amount(low)} to {amount(high)})"
+            return f"{said}, but the direction is open ({self.interval} {size(low)} lower to {size(high)} higher)"
         near, far = sorted([low, high], key=abs)
-        return f"{said} ({self.interval} {amount(near, False)} to {amount(far, False)})"
+        return f"{said} ({self.interval} {size(near)} to {size(far)})"
 
     def value_columns(self, heading: str, table: Result, purposes: dict[str, str]) -> dict[str, list[str]]:
         """The estimates, and an interval for each prefix in `purposes`, all rounded alike."""
-        count = len(table)
-        cells = _cells(self.values.units, np.vstack([ends(table, prefix) for prefix in purposes]), count)
-        bounds = {
-            f"{self.interval} {purpose}".strip(): [cell for _, cell in cells[i * count : (i + 1) * count]]
-            for i, purpose in enumerate(purposes.values())
-        }
-        return {heading: [cell for cell, _ in cells[:count]], **bounds}
+        first, columns = ends(table, next(iter(purposes))), {}
+        for prefix, purpose in purposes.items():
+            cells = _cells(self.values.units, ends(table, prefix), first)
+            columns[heading] = [estimate for estimate, _ in cells]
+            columns[f"{self.interval} {purpose}".strip()] = [bounds for _, bounds in cells]
+        return columns
 
     def change_columns(self, rows: Array) -> dict[str, list[str]]:
-        points = self.changes.units.sign == "%" and self.rate is None
-        cells = _cells(self.changes.units, self.changed(rows), signed=True, points="" if points else "%")
+        points, rows = self.changes.units.sign == "%" and self.rate is None, self.changed(rows)
+        cells = _cells(self.changes.units, rows, rows, signed=True, points="" if points else "%")
         heading = "Difference" + ", in percentage points" * points
-        return {heading: [cell for cell, _ in cells], self.interval: [cell for _, cell in cells]}
+        return {heading: [estimate for estimate, _ in cells], self.interval: [bounds for _, bounds in cells]}
 
 
-def _cells(
-    units: Units, rows: Array, deciding: int | None = None, signed: bool = False, points: str = "%"
-) -> list[tuple[str, str]]:
-    """Each row's estimate and interval. The first rows can decide the rounding for all."""
-    place = units.place(rows[:deciding].ravel(), rows[:deciding, 2] - rows[:deciding, 1])
+def _place(units: Units, rows: Array) -> int:
+    with np.errstate(invalid="ignore"):
+        return units.place(rows.ravel(), rows[:, 2] - rows[:, 1])
+
+
+def _cells(units: Units, rows: Array, among: Array, signed: bool = False, points: str = "%") -> list[tuple[str, str]]:
+    """Each row's estimate and interval."""
+    place = _place(units, among)
     texts = ([units.write(value, place, signed, points) for value in row] for row in rows)
     return [(estimate, interval(low, high)) for estimate, low, high in texts]
 
 
-def tabled(labels: dict[str, Iterable[object]], numbers: dict[str, list[str]], notes: Notes | list[str | None]) -> Grid:
+def tabled(
+    labels: Mapping[str, Iterable[object]], numbers: dict[str, list[str]], notes: Notes | list[str | None]
+) -> Grid:
     """Columns of the user's text, then columns of numbers, with a footnote for each note."""
     texts = notes.tolist() if isinstance(notes, Notes) else notes
     marks = {note: f"[{i + 1}]" for i, note in enumerate(dict.fromkeys(filter(None, texts)))}

@@ -12,6 +12,7 @@ from regband.errors import percent
 from regband.present.plots.canvas import (
     BLUE,
     GREY,
+    NAVY,
     PALE,
     SKY,
     VERMILION,
@@ -27,7 +28,7 @@ from regband.present.plots.contents import Intervals, Measure, Tables
 from regband.results import Result
 
 # What each interval is for, and its colour at the highest level and at the lowest.
-_KINDS = {"pred": ("a single case", PALE, "#9CCFEF"), "conf": ("the average", SKY, "#2A8FCB")}
+_KINDS = {"pred": ("a single case", PALE, "#9CCFEF"), "conf": ("the average", SKY, "#3399D6")}
 
 
 def _widest(tables: Tables) -> Result:
@@ -47,7 +48,7 @@ def _bands(ax: Axes, x: Array, tables: Tables, name: str = "Estimate") -> None:
     order = np.argsort(x)
     for low, high, look in _layers(tables):
         ax.fill_between(x[order], low[order], high[order], linewidth=0, **look)
-    ax.plot(x[order], _widest(tables)["estimate"][order], color=BLUE, label=name)
+    ax.plot(x[order], _widest(tables)["estimate"][order], color=NAVY, label=name)
 
 
 def _bars(ax: Axes, x: Array, tables: Tables, name: str = "Estimate") -> None:

@@ -19,7 +19,7 @@ from regband.present.units import Units
 from regband.present.words import plain
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes repeat what colours say.
-BLUE, SKY, PALE, VERMILION, GREY = "#0072B2", "#56B4E9", "#C9E6F7", "#D55E00", "#3C3C3C"
+NAVY, BLUE, SKY, PALE, VERMILION, GREY = "#004A75", "#0072B2", "#56B4E9", "#C9E6F7", "#D55E00", "#3C3C3C"
 SERIES = ((BLUE, "o"), (VERMILION, "s"), ("#009E73", "^"), ("#CC79A7", "D"), ("#E69F00", "v"), (GREY, "P"))
 _MOST_LABELS = 40
 
@@ -75,7 +75,7 @@ def short(text: object, most: int = 34) -> str:
 def label(ax: Axes, title: str, x: str = "", y: str = "", caption: str = "") -> None:
     """A dollar sign in a user's name is not the start of a formula."""
     ax.set_title(short(title, 76), loc="left", fontsize=11, parse_math=False)
-    below = textwrap.wrap(plain(caption), 88, max_lines=3)
+    below = textwrap.wrap(plain(caption), 72, max_lines=4)
     ax.set_xlabel("\n".join([short(x, 60), *below]).strip(), parse_math=False)
     ax.set_ylabel(short(y, 44), parse_math=False)
 
@@ -83,11 +83,13 @@ def label(ax: Axes, title: str, x: str = "", y: str = "", caption: str = "") -> 
 class _InUnits(ticker.Formatter):
     def __init__(self, units: Units) -> None:
         self._units = units
+        self._step: float | None = None
+
+    def set_locs(self, locs: Any) -> None:
+        self._step = locs[1] - locs[0] if len(locs) > 1 else None
 
     def __call__(self, value: float, position: int | None = None) -> str:
-        step = abs(self.locs[1] - self.locs[0]) if len(self.locs) > 1 else abs(value) or 1
-        mantissa, power = f"{step:.3e}".split("e")
-        return self._units.write(value, int(power) - len(mantissa[2:].rstrip("0")))
+        return self._units.exactly(value, self._step)
 
 
 def in_units(ruler: Ruler, units: Units) -> None:

@@ -38,8 +38,7 @@ def _bounds(view: Estimates) -> list[tuple[Array, float]]:
 
 
 def _levels(view: Estimates) -> str:
-    thin = ", from thin to thick" * (len(view.tables) > 1)
-    return f"Lines: {listing(map(percent, view.tables))} intervals{thin}."
+    return f"{listing(map(percent, view.tables))} intervals{', thin to thick' * (len(view.tables) > 1)}."
 
 
 def down(view: Estimates, ax: Axes | None, own_scales: bool) -> Axes:
@@ -47,12 +46,14 @@ def down(view: Estimates, ax: Axes | None, own_scales: bool) -> Axes:
     table, (name, units, null) = next(iter(view.tables.values())), view.measure
     assert null is not None and view.axis.labels is not None
     count, bounds = min(len(table), _MOST_TERMS), _bounds(view)
-    ax, texts = canvas(ax, 1.7 + 0.34 * count), []
+    series = view.series or [""] * count
+    two_lines = any(series) or not own_scales
+    ax, texts, gap = canvas(ax, 1.7 + (0.45 if two_lines else 0.34) * count), [], "\n" if two_lines else "  "
     for row in range(count):
         values = np.array([table["estimate"][row], *bounds[0][0][:, row]])
-        place = units.place(values, [values[2] - values[1]])
+        place = units.place(values, [float(values[2]) - float(values[1])])
         estimate, low, high = (units.write(value, place) for value in values)
-        texts.append("no estimate" if estimate == "-" else f"{estimate}  ({interval(low, high)})")
+        texts.append("no estimate" if estimate == "-" else f"{estimate}{gap}({interval(low, high)})")
         origin, size = (null, np.abs(values - null).max() or 1) if own_scales else (0, 1)
         unclear = values[1] <= null <= values[2]
         colour = GREY if unclear else BLUE
@@ -68,8 +69,9 @@ def down(view: Estimates, ax: Axes | None, own_scales: bool) -> Axes:
         ax.set_xticks([-0.55, 0, 0.55], ["lower", f"{null:g}", "higher"])
     else:
         in_units(ax.xaxis, units)
-        ax.locator_params(axis="x", nbins=3)
-    ax.set_yticks(range(count), [short(text, 28) for text in view.axis.labels[:count]], parse_math=False)
+        ax.locator_params(axis="x", nbins=4)
+    names = [f"{short(text, 28)}\n{short(cell, 28)}".strip() for text, cell in zip(view.axis.labels[:count], series)]
+    ax.set_yticks(range(count), names, parse_math=False)
     numbers = ax.secondary_yaxis("right")
     numbers.set_yticks(range(count), texts, fontsize=9, parse_math=False)
     for each in (ax, numbers):

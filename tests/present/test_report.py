@@ -196,13 +196,13 @@ const fits = () => [page.documentElement, ...page.querySelectorAll('.wide')].eve
 const found = {title: page.title, markup: page.querySelectorAll('script, b').length, text: seen('co</' + 'b>')};
 found.pictures = page.images.length > 3 && [...page.images].every(image => image.naturalWidth > 0);
 found.answer_first = page.querySelector('.lead .sentence').getBoundingClientRect().bottom < 700;
-found.fits = fits(), found.folded = !seen('p-value');
+found.fits = fits(), found.folded = !seen('R-squared');
 page.querySelector('summary').click();
-found.opens = seen('p-value') && seen('Backtest') && fits();
+found.opens = seen('R-squared') && seen('Backtest') && fits();
 page.querySelector('summary').click();
 for (const rule of page.styleSheets[0].cssRules)
   if (rule.media) rule.media.mediaText = rule.media.mediaText == 'print' ? 'all' : 'not all';
-found.prints = !page.querySelector('details').open && seen('p-value');
+found.prints = !page.querySelector('details').open && seen('R-squared');
 document.querySelector('pre').append(JSON.stringify(found) + '\\n')"></iframe>"""
 
 

@@ -83,9 +83,7 @@ class Changes:
                 found.append(change)
         rest = [name for name in counts if name not in told and self._factors(name)]
         uneven = [name for name in rest if any(steps.jumps(each.variable) for each in self._factors(name))]
-        found += [
-            Change(name, [Point(f"{name} has no one effect to give. The appendix has its terms.")]) for name in uneven
-        ]
+        found += [Change(name, [Point(f"{name} has no one effect. The appendix has its terms.")]) for name in uneven]
         if rest := [name for name in rest if name not in uneven]:
             table = self._effects(rest, [])
             found += [self._averaged(name, table) for name in rest]

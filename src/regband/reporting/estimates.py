@@ -79,21 +79,16 @@ def _held(table: Result, leave: str | None = None) -> str:
 def _category(regression: Regression, name: object) -> object:
     """By default, the formula's first."""
     factors = (factor for term in regression.estimate.design.terms for factor in term.factors)
-    name = (
-        next((factor.variable.name for factor in factors if factor.levels is not None), None) if name is None else name
-    )
-    if name is None:
+    categories = [factor.variable.name for factor in factors if factor.levels is not None]
+    if name is None and not categories:
         raise RegbandError("The formula has no category. Name a predictor with x= and give its values with at=.")
-    return name
+    return categories[0] if name is None else name
 
 
 def _title(question: Prediction, what: str) -> str:
-    name = question.regression.estimate.design.spec.response.name
-    return (
-        f"{what} on {response_of(question).changes.name}, as factors"
-        if question.scale.logarithm
-        else f"{what} on {name}"
-    )
+    if question.scale.logarithm:
+        return f"{what} on {response_of(question).changes.name}, as factors"
+    return f"{what} on {question.regression.estimate.design.spec.response.name}"
 
 
 def coefficients(question: Prediction) -> Estimates:

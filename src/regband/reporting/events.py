@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regband.arrays import Array, Flags
 from regband.errors import RegbandError, choose, listing, quote, suggest
+from regband.fitting.estimate import Estimate
 from regband.formula.design import Design, Term
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import as_factors, linear, together
@@ -48,27 +50,30 @@ def _periods(design: Design, terms: list[Any]) -> _Periods:
     return _Periods("", list(map(str, terms)), [find_column(design, str(text)) for text in terms])
 
 
-def event(question: Prediction, terms: Any, to: object) -> Estimates:
-    regression, fitted = question.regression, question.regression.estimate
-    name, labels, columns, named = _periods(fitted.design, listed(terms))
-    contrasts = 1.0 * (
-        np.arange(len(fitted.design.names))[:, None] == np.where(np.isin(columns, fitted.kept), columns, -1)
-    )
-    # A dropped column is a reference if the other periods have taken in its effect. Otherwise nothing is known of it.
-    unknown = np.array(
-        [column in fitted.takers and not np.isin(fitted.takers[column], columns).any() for column in columns]
-    )
-    if to is None and (~contrasts.any(axis=0) & ~unknown).any():
-        to = named  # the fit drops the last column of a dependency, whichever the formula named
+def _contrasts(fitted: Estimate, periods: _Periods, to: object) -> tuple[Array, Flags]:
+    """Each period less the reference, as a column, and the periods of which nothing is known."""
+    columns, takers = periods.columns, fitted.takers
+    contrasts = 1.0 * (np.arange(len(fitted.coefficients))[:, None] == columns)
+    contrasts[list(takers)] = 0
+    # A dropped column is a reference only if other periods have taken in its effect.
+    unknown = np.array([column in takers and not np.isin(takers[column], columns).any() for column in columns])
+    if to is None and not (contrasts.any(axis=0) | unknown).all():
+        to = periods.reference  # the fit may have dropped another column than the formula named
     if to is not None:
-        base = labels.index(choose("to", str(to).removesuffix(".0") if not isinstance(to, str) else to, labels))
+        label = to if isinstance(to, str) else str(to).removesuffix(".0")
+        base = periods.labels.index(choose("to", label, periods.labels))
         if unknown[base]:
             raise RegbandError(f"{quote(to)} has no estimate, so it cannot be the reference. Choose another with to=.")
         contrasts = contrasts - contrasts[:, [base]]
-    references, directions = ~contrasts.any(axis=0) & ~unknown, fitted.directions(contrasts)
-    estimate = np.where(unknown, np.nan, fitted.coefficients @ contrasts)
-    directions[:, unknown] = 0
-    sampling = regression.covariance.sampling(directions)
+    return contrasts * ~unknown, unknown
+
+
+def event(question: Prediction, terms: Any, to: object) -> Estimates:
+    regression, fitted = question.regression, question.regression.estimate
+    periods = _periods(fitted.design, listed(terms))
+    contrasts, unknown = _contrasts(fitted, periods, to)
+    estimate, directions = np.where(unknown, np.nan, fitted.coefficients @ contrasts), fitted.directions(contrasts)
+    sampling, labels = regression.covariance.sampling(directions), periods.labels
 
     def table(level: Confidence) -> Result:
         family = together(regression, directions, level) if question.simultaneous else ALONE
@@ -76,15 +81,10 @@ def event(question: Prediction, terms: Any, to: object) -> Estimates:
         return as_factors(regression, found) if question.scale.logarithm else found
 
     remarks = [TOGETHER] * question.simultaneous + ["A gap has no estimate."] * bool(unknown.any())
-    others = [
-        i for i, weights in fitted.aliases.items() if i not in columns and np.abs(weights @ contrasts).max() > 1e-7
-    ]
-    if others:
-        remarks.append(f"They have taken in the effect of {listing((fitted.design.names[i] for i in others), 2)}.")
-    title, axis = (
-        f"Event study of {listed(terms)[0]}" if name else "Event study",
-        Axis(name, np.arange(len(labels)), labels=labels),
-    )
-    return Estimates(
-        title, differences(question), axis, each_level(question, table), " ".join(remarks), None, references
-    )
+    others = {fitted.design.names[i]: weights for i, weights in fitted.aliases.items() if i not in periods.columns}
+    if taken := [name for name, weights in others.items() if np.abs(weights @ contrasts).max() > 1e-7]:
+        remarks.append(f"They have taken in the effect of {listing(taken, 2)}.")
+    title = f"Event study of {listed(terms)[0]}" if periods.name else "Event study"
+    axis, references = Axis(periods.name, np.arange(len(labels)), labels=labels), ~(contrasts.any(axis=0) | unknown)
+    tables = each_level(question, table)
+    return Estimates(title, differences(question), axis, tables, " ".join(remarks), references=references)

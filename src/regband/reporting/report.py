@@ -45,7 +45,7 @@ class Request(NamedTuple):
 
     def check(self) -> None:
         if self.keep and (self.new is None or self.steps is not None):
-            raise RegbandError("keep= names the new rows. Give them with new= and no steps= or leave it out.")
+            raise RegbandError("keep= names the new rows, so it needs new= and has no use in a forecast.")
         if self.total is not None and switch("total", self.total) and self.new is None and self.steps is None:
             raise RegbandError("A total needs rows to sum. Give them with new= or ask for a forecast with steps=.")
         if self.compare is None and (self.to is not None or self.by):

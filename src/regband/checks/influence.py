@@ -33,7 +33,7 @@ class _Top:
 
 
 def _kernel(estimate: Estimate) -> Callable[[Working], tuple[_Top, _Top]]:
-    variance, rank = estimate.variance, estimate.rank
+    variance, rank = estimate.variance, estimate.nobs - estimate.df_resid  # with any absorbed effects
 
     def kernel(block: Working) -> tuple[_Top, _Top]:
         factor = inflation(block.leverage, 1)
@@ -58,12 +58,13 @@ def _judge(setting: Setting, tops: tuple[_Top, _Top]) -> tuple[Verdict, list[Num
     if distance > 1 and set(strong) & set(far) and not setting.method.leverage:
         verdict = Verdict(verdicts.UNRELIABLE, f'{found} If they are right, use method="robust".', base.MEANS)
     elif strong and (estimate.nobs >= base.FEW_ROWS or far):
-        allowed = " The intervals already allow for such rows." * setting.method.few_units
-        verdict = Verdict(verdicts.CAUTION, found + allowed, base.MEANS)
+        allowed = setting.method.few_units
+        advice = found + " The intervals already allow for such rows." * allowed
+        verdict = Verdict(verdicts.CAUTION, advice, base.MEANS * (not allowed))
     elif far:
         advice = f"Far from the line, though not steering it: {listing(far)}. Check the values there."
         verdict = (
-            Verdict(verdicts.CAUTION, advice, base.PREDICTIONS)
+            Verdict(verdicts.CAUTION, advice, base.PREDICTIONS * (not setting.errors.any_shape))
             if squares[0] > 0.05 * df
             else Verdict(verdicts.OK, advice)
         )

@@ -15,10 +15,16 @@ from regband.data.stored import Stored
 from regband.errors import RegbandError
 
 CHUNK = 2**24  # characters read at a time
-_SAMPLE = 2**20
+_SAMPLE, _PIECE = 2**20, 2**18
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = [*(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 932, 949)), "gb18030", "big5"]
 _VALUE = re.compile(rb' *(?:"|"?[-+$]?[\d.,:/-]*\d"?)\s*')  # a number, a date or a ditto mark
+# What Polars cannot take as it is. @ stands for the separator, and ~ for spaces beside it.
+_CELLS = rb"""(?<=\n) (?P<comment> (?:\#\ |```) .*)
+    | (?<=[@\n]) (?: ~"(?P<escaped> [^"\n]* (?:\\"[^"\n]*)+ )"~     # as R writes a quotation mark
+                   | ~(?P<quoted> "(?:[^"]++|"")*+ (?:"|\Z) )~      # it may go on in the next block
+                   | (?P<bare> [^@\n"]*+ " [^@\n]* ) ) (?=[@\n]|\Z)"""
+_SPACES = rb"| (?P<edge> (?<=\n)[ \t]+ | [ \t]+(?=\n) ) | (?P<gap> [ \t]{2,} | \t )"
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,10 @@ class Text:
         with self.stored.open() as stream:
             return io.TextIOWrapper(stream, self.encoding, "replace").readlines(size)
 
+    def rows(self, head: list[str]) -> int:
+        """A guess at the number of lines, which is never 0."""
+        return max(self.stored.size * len(head) // sum(map(len, head)), 1)
+
     def blocks(self, skip: int = 0, size: int = 0) -> Iterator[bytes]:
         """Whole lines after the first `skip`. A blank line leads, or Polars would take `x^2` for compressed data."""
         with self.stored.open() as stream:
@@ -73,11 +83,19 @@ def unix(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _find(text: bytes) -> tuple[Array, Array]:
-    """The positions of line ends and of quotation marks. Small pieces stay in the cache."""
-    codes = np.frombuffer(text, np.uint8)
-    low = np.concatenate([np.flatnonzero(codes[i : i + 2**18] <= 34) + i for i in range(0, len(text), 2**18)])
-    return low[(found := codes[low]) == 10], low[found == 34]
+def _pieces(text: bytes) -> list[Array]:
+    """The bytes as numbers, in pieces that stay in the cache."""
+    return [np.frombuffer(text, np.uint8)[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
+
+
+def _find(text: bytes) -> tuple[Array, Array, Array]:
+    """Where the quotation marks and line ends are, and which ends are quoted. With no mark, the last end is enough."""
+    if b'"' not in text:
+        return np.empty(0, int), np.array([len(text) - 1]), np.array([False])
+    found = [np.flatnonzero((piece == ord('"')) | (piece == ord("\n"))) for piece in _pieces(text)]
+    both = np.concatenate([some + i * _PIECE for i, some in enumerate(found)])
+    is_mark = np.frombuffer(text, np.uint8)[both] == ord('"')
+    return both[is_mark], both[~is_mark], np.logical_xor.accumulate(is_mark)[~is_mark]
 
 
 @dataclass(frozen=True)
@@ -91,10 +109,9 @@ class Dialect:
         rest = b""
         for block in blocks:
             text = b"\n" + rest + block[1:] if rest else block
-            breaks, marks = _find(text)
+            marks, breaks, quoted = _find(text)
             if not self._is_regular(text, marks):
-                breaks, marks = _find(text := self._mended(unix(text), line))
-            quoted = np.searchsorted(marks, breaks) % 2 == 1
+                marks, breaks, quoted = _find(text := self._mended(unix(text), line))
             for i in np.flatnonzero(quoted[:-1]):
                 self._refuse_swallowed(text, breaks[i - 1 : i + 2], line + int(i))
             end = int(breaks[~quoted][-1]) + 1
@@ -103,8 +120,8 @@ class Dialect:
             end = text.index(b"\n", end - 1) + 1
             rest = text[end:]
             if end > 1:
-                yield text[:end]
-            line += int(np.searchsorted(breaks, end)) - 1
+                yield (text := text[:end])
+                line += sum(int(np.count_nonzero(piece == ord("\n"))) for piece in _pieces(text)) - 1
         if rest.strip():
             raise self._unclosed(line + 1)
 
@@ -127,13 +144,9 @@ class Dialect:
             return others.get(match.lastgroup or "", cell)
 
         others = {"comment": self.separator * self.width + COMMENT.encode(), "gap": b" ", "edge": b""}
-        cells = rb"""(?<=\n)(?P<comment>(?:\#\ |```).*)|(?<=[@\n])(?:
-            ~"(?P<escaped>[^"\n]*(?:\\"[^"\n]*)+)"~|~(?P<quoted>"(?:[^"]++|"")*+(?:"|\Z))~|(?P<bare>[^@\n"]*+"[^@\n]*)
-            )(?=[@\n]|\Z)"""
-        if self.separator == b" ":
-            cells += rb"|(?P<edge>(?<=\n)[ \t]+|[ \t]+(?=\n))|(?P<gap>[ \t]{2,}|\t)"
         ends, padding = (rb"\ \t", b"") if self.separator == b" " else (b"\\x%02x" % self.separator[0], rb"\ *")
-        return re.sub(cells.replace(b"~", padding).replace(b"@", ends), mended, text, flags=re.VERBOSE)
+        cells = (_CELLS + _SPACES * (self.separator == b" ")).replace(b"~", padding).replace(b"@", ends)
+        return re.sub(cells, mended, text, flags=re.VERBOSE)
 
     def _refuse_swallowed(self, text: bytes, breaks: Array, line: int) -> None:
         """Two lines that a quoted cell joins are rows if both have all their cells, and values in the same column."""

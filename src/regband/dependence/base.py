@@ -10,12 +10,16 @@ import numpy as np
 from regband.arrays import Array
 from regband.covariance.base import Coefficients, Covariance
 from regband.covariance.bootstrap.method import Bootstrap, Plan
+from regband.covariance.cosines import cosine_count
+from regband.covariance.levels import LevelErrors, Related, level_errors
 from regband.data.batch import Use, Values
 from regband.errors import RegbandError
 from regband.fitting.passes import Passes
 from regband.fitting.series import Series
+from regband.fitting.subsample import SAMPLE_ROWS, join, lottery, take
+from regband.fitting.working import Working
 from regband.formula.specification import Specification
-from regband.predictive import NORMAL, ErrorKind
+from regband.predictive import NORMAL, TEXTBOOK, ErrorKind
 from regband.predictive.base import ErrorModel
 from regband.predictive.scatter import NewErrors
 from regband.predictive.training import Residuals, Training
@@ -59,6 +63,19 @@ class Dependence(ABC):
     def residuals(self) -> Residuals:
         """As if each row were new, and so left out together with the rows that it is related to."""
 
+    @property
+    def related(self) -> list[Related]:
+        """The kinds of cluster within which errors may be related. A series is cut into stretches for this."""
+        series, clock = self.series, self.clock(self.passes.estimate.design.spec)
+        if series is None or clock is None:
+            return []
+        starts = series.times[:: -(-len(series.times) // (cosine_count(len(series.times)) + 1))]
+        return [(lambda values: np.searchsorted(starts, values[clock], "right") - 1, len(starts))]
+
+    @cached_property
+    def level_errors(self) -> LevelErrors:
+        return level_errors(self.passes, self.related)
+
     @abstractmethod
     def resampling(self) -> Plan: ...
 
@@ -85,11 +102,25 @@ class Dependence(ABC):
             )
 
     def _learn(self, kind: ErrorKind, training: Training | None = None) -> ErrorModel:
-        return (NORMAL if self.passes.estimate.exact else kind).learn(training or self)
+        if self.passes.estimate.exact:
+            kind = TEXTBOOK if self.passes.linearised else NORMAL
+        return kind.learn(training or self)
+
+    @cached_property
+    def _refitted(self) -> Working:
+        """A sample to fit again, in an order that looks random. Small levels of an effect are taken whole."""
+        estimate = self.passes.estimate
+        if estimate.effects is None or estimate.nobs <= SAMPLE_ROWS:
+            return self.passes.sample
+        sizes = estimate.effects.rows[estimate.effects.links.spans[0]]
+        if sizes.max() > SAMPLE_ROWS / 20:
+            return self.passes.sample
+        chosen = np.random.default_rng(0).random(len(sizes)) < SAMPLE_ROWS / estimate.nobs
+        pieces = self.passes.scan(lambda block: [take(block.rows.values, chosen[block.levels[0]])], "Sampling")
+        rows = self.passes.working(join(pieces))
+        return self.passes.working(take(rows.rows.values, np.argsort(lottery(rows, np.sqrt(estimate.variance)))))
 
     def _dealt(self, units: Array) -> Folds:
-        """Folds of the sample, whose order looks random. Rows with the same number stay together."""
+        """Folds of that sample. Rows with the same number stay together."""
         held = [units % FOLDS == fold for fold in range(FOLDS)]
-        return self.passes.sample.rows.values, [
-            (np.flatnonzero(~out), np.flatnonzero(out)) for out in held if out.any()
-        ]
+        return self._refitted.rows.values, [(np.flatnonzero(~out), np.flatnonzero(out)) for out in held if out.any()]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from regband.arrays import Array
+from regband.arrays import Array, column_dots
 from regband.data.batch import Use
 from regband.engine.merge import Largest
 from regband.fitting.working import Working
@@ -30,7 +30,8 @@ def extent(passes: "Passes") -> Extent:
 
     def kernel(block: Working) -> tuple[Largest, Largest]:
         ends = [(-block.rows.values[use].min(), block.rows.values[use].max()) for use in numeric]
-        leverage = block.leverage if block.root_weights is None else block.leverage / block.root_weights**2
+        directions = block.unweighted_q
+        leverage = column_dots(directions, directions)  # without that of absorbed effects
         response = block.response
         return Largest(np.array([*ends, (-response.min(), response.max())])), Largest(leverage.max())
 

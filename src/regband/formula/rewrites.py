@@ -53,7 +53,8 @@ _ADVICE = {
     "months": "Write month({x}).",
     "quarters": "Write quarter({x}).",
     "trend": "Write the time column itself as a term.",
-    "cbind c sw csw": "Fit one model for each.",
+    "cbind": "Fit one model for each. For s events in n trials, use I(s / n) with weights='n' and family='binomial'.",
+    "c sw csw": "Fit one model for each.",
     "cluster": "Leave it out, and pass cluster='{x}'.",
     "weights": "Leave it out, and pass weights='{x}'.",
     "is.na isnan": f"Rows with a missing value are dropped. {_AS_COLUMN}, and fill the gaps in {{x}}.",
@@ -79,8 +80,6 @@ _SIGNS = {
 
 def for_text(text: str) -> str:
     """Advice on text that cannot be parsed, with what it had in quotes blanked out."""
-    if any(text.count("(", 0, bar.start()) == text.count(")", 0, bar.start()) for bar in re.finditer(r"\|", text)):
-        return "For fixed effects, add each as a category: y ~ x + C(firm) + C(year)."
     return next(
         (advice for pattern, advice in _SIGNS.items() if re.search(pattern, text)),
         "Check the brackets and operators, and put backticks around a name with signs, as in `cost-plus`.",

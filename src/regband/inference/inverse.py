@@ -33,6 +33,7 @@ def calibrate(
     at: Any,
     levels: Confidence,
 ) -> Result:
+    regression.require_least_squares("Reading a predictor off the line", "For where a chance is half, use contrast.")
     kind, scale = regression.kind(errors), scale_of(regression.estimate.design.spec, back_transform)
     readings = numbers("observed", observed)
     if readings.ndim > 2:
@@ -57,7 +58,7 @@ def unknown(regression: Regression, solve_for: str | None, at: Any) -> Use:
     if not isinstance(at, Mapping) or any(np.size(value) != 1 for value in at.values()):
         raise RegbandError("at gives one value for each of the other predictors, as in at={'size': 90}.")
     for name in at:
-        choose("at", name, [use.name for use in (*spec.predictors, spec.weights) if use])
+        choose("at", name, [use.name for use in (*spec.predictors, *spec.in_weights)])
     categories = {use.name for use in design.learnt.levels if use in spec.predictors}
     free = {use.name: use for use in spec.predictors if use.name not in categories and use.name not in at}
     if not free:

@@ -34,6 +34,7 @@ class Tolerance:
     def of(
         cls, regression: Regression, errors: str | None, back_transform: object, content: object, levels: Confidence
     ) -> "Tolerance":
+        regression.require_least_squares("A tolerance limit", "For the range of a single case, use predict.")
         scale = scale_of(regression.estimate.design.spec, back_transform)
         kind, content = regression.kind(errors), share("content", content)
         if relation(regression.estimate.design.spec) is not Independent:
@@ -77,7 +78,7 @@ class Tolerance:
                 "If the errors are normal with constant spread, pass errors='normal'."
             )
         length = column_dots(cases.directions, cases.directions)
-        leverage = length * cases.roots**2
+        leverage = (length + rows.absorbed_leverage) * cases.roots**2
         error, miss = z * np.sqrt(leverage + _BIAS), 1 - self.content
         tail = miss * np.exp(-error * np.sqrt(self.content / miss)) / (2 if self.levels.side == "both" else 1)
         remote = (leverage > _REMOTE) | self.predictor.extent.beyond(length)

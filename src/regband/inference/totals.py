@@ -9,6 +9,7 @@ from regband.arrays import Array
 from regband.covariance.base import Student
 from regband.errors import RegbandError
 from regband.inference.averages import Averages, Learnt
+from regband.inference.linked import Linked
 from regband.inference.new import NewRows
 from regband.inference.outlook import FORECAST, Outlook, Prospect
 from regband.inference.prediction import Prediction
@@ -29,7 +30,7 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
     rows, notes = new.whole(prospect.predictor), Notes(1)
     if not len(rows.cases):
         raise RegbandError("There are no rows to sum.")
-    if len(rows.cases) == 1:
+    if len(rows.cases) == 1 and not (isinstance(prospect, Linked) and prospect.counts_trials):
         return prospect.outlook(rows), 0 * rows.centre, rows.notes
     notes.add(np.isnan(rows.centre).any(), "A total needs every one of its rows.")
     notes.include(rows.notes)
@@ -47,6 +48,8 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
 
 
 def _on_line(prospect: Prospect, rows: Encoded, notes: Notes) -> Outlook:
+    if isinstance(prospect, Linked):
+        return prospect.total_on_line(rows, notes)
     mean = prospect.averages(rows)
     line, estimate = mean.summed(), mean.at().sum(keepdims=True)
     slope = np.sum(mean.slope * np.ones(len(rows.cases)))
@@ -72,13 +75,17 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
     notes.add(True, shared.note)
     parts = Parts(shared.noise, shared.df, line.std_error**2 / line.bias, line.df)
     floor = None if scale.floor is None else scale.floor * len(cases)
-    exact = scale is IDENTITY and errors.kind.normal  # then the moments are all there is to know
+    exact = (
+        scale is IDENTITY and errors.kind.normal
+    ) or mean.predictor.estimate.exact  # then the moments are all there is to know
     if len(cases) <= FEW and not exact and shared.noise > 0:
         return convolved(offsets + means, weights, parts, floor)
     return from_moments(means.sum(), (weights @ (offsets**2 * offsets)).sum(), parts, floor)
 
 
 def _forecast(prospect: Prospect, rows: Encoded) -> Outlook:
+    if isinstance(prospect, Linked):
+        return prospect.total_forecast(rows)
     wander, ahead, scale = prospect.regression.wander, prospect.ahead(rows), prospect.scale
     if scale is IDENTITY:
         found, line = wander.total(ahead), rows.estimate.sum(keepdims=True)

@@ -17,10 +17,12 @@ from regband.covariance.cosines import Cosines
 from regband.covariance.large.quartic import Bound, Quartic
 from regband.covariance.reduced import BiasReduced
 from regband.covariance.sandwich import Sandwich
+from regband.covariance.twoway import TwoWay
 from regband.dependence.clustered import ClusteredErrors
 from regband.dependence.serial import SerialErrors
 from regband.formula.transforms import Transform
 from regband.predictive.adaptive import Adaptive
+from regband.predictive.dispersion import Dispersed
 from regband.predictive.normal import Normal
 from regband.predictive.scatter import NewErrors
 from regband.predictive.shapes import Tabulated
@@ -29,9 +31,10 @@ from regband.predictive.shapes import Tabulated
 # fields are the format: a change to one needs a new version, and a migration.
 KINDS: dict[str, type] = {
     "covariance": Covariance, "classical": Spherical, "jackknife": Sandwich, "cr2": BiasReduced, "cosines": Cosines,
+    "two-way": TwoWay,
     "polynomial": Quartic, "bound": Bound, "student": Student,
     "independent": NewErrors, "clustered": ClusteredErrors, "serial": SerialErrors,
-    "adaptive": Adaptive, "normal": Normal, "quantiles": Tabulated,
+    "adaptive": Adaptive, "normal": Normal, "quantiles": Tabulated, "dispersed": Dispersed,
     **{kind.__name__.lower(): kind for kind in get_args(Transform)},
 }  # fmt: skip
 _NAMES = {kind: name for name, kind in KINDS.items()}

@@ -43,14 +43,15 @@ class Light(NamedTuple):
 
 
 def moments(
-    heavy: Axes, light: Light, pooled: Pooled | None, floor: float, strict: float = 1
+    heavy: Axes, light: Light, pooled: Pooled | None, floor: float, strict: float = 1, total: Array | None = None
 ) -> tuple[Array, ShortCuts]:
-    """The form of tr K, and ‖K‖²."""
+    """The form of tr K, and ‖K‖². `total` is Q'Q, where that is not I."""
     trace_form, slack = heavy.trace_form(), SLACK / strict if floor else 0.0
     if not light.leverage:
         return trace_form, ShortCuts(heavy, slack)
     # c'Fc is the part of c'c that lies in light rows or clusters.
-    form = np.eye(len(trace_form)) - gram(heavy.vectors) - (0 if pooled is None else pooled.projection)
+    total = np.eye(len(trace_form)) if total is None else total
+    form = total - gram(heavy.vectors) - (0 if pooled is None else pooled.projection)
     typical = light.squares / light.leverage
     # No row's share of c'c exceeds its leverage, and with normal predictors their squares sum to 3/n. Under a
     # raised floor that guess could be far off, so the bound stands.
@@ -58,10 +59,10 @@ def moments(
     return trace_form + form * (1 - typical) ** (1 - 2 * heavy.power), ShortCuts(heavy, slack, form * np.sqrt(share))
 
 
-def light_moves(blocks: Blocks, light: Array, largest: float, power: float) -> Array:
-    """(I − Q'Q)^−power·Q'e by its binomial series, which ends after a few terms where no leverage passes `largest`."""
+def light_moves(blocks: Blocks, light: Array, largest: float, power: float, last: float) -> Array:
+    """(I − Q'Q)^−power·Q'e by its binomial series, up to a term below `last`. No leverage passes `largest`."""
     moves, term = blocks.scores.copy(), blocks.scores * light[:, None]
-    for order in range(1, 1 + int(np.ceil(np.log(1e-14) / np.log(max(largest, 1e-14))))):
+    for order in range(1, 1 + int(np.ceil(np.log(last) / np.log(max(largest, 1e-14))))):
         term = blocks.times(term) * (power + order - 1) / order
         moves += term
     return moves

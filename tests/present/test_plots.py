@@ -67,6 +67,13 @@ def test_the_line_shows_the_intervals_and_levels_asked_for():
     assert names(rb.fit("y ~ x", DATA).plot("line", interval="none").axes[0]) == ["Estimate", "Data"]
 
 
+def test_adjusted_points_take_the_scatter_of_the_weight_that_is_held():
+    fit = rb.fit("y ~ x", DATA, weights="1 / z^2")
+    x, y = fit.plot("line", at={"z": 2}).axes[0].collections[-1].get_offsets().T
+    line, order = fit.predict(interval="none")["estimate"].to_numpy(), np.argsort(DATA["x"])
+    np.testing.assert_allclose(y[np.argsort(x)], (line + 2 * (DATA["y"] - line) / DATA["z"])[order])
+
+
 def test_observations_run_by_estimate_or_in_row_order():
     np.testing.assert_allclose(
         bars(FIT.plot("observations").axes[0])[0], FIT.predict().sort("estimate")["pred_low", "pred_high"]
@@ -124,19 +131,20 @@ def test_months_are_drawn_in_calendar_order():
         ("treated:C(year)", None, None),
     ],
 )
-def test_an_event_study_is_the_differences_in_differences_from_its_reference(term, to, reference):
+@pytest.mark.parametrize("formula", ["y ~ C(firm) + C(year) + {}", "y ~ {} | firm + year"])
+def test_an_event_study_is_the_differences_in_differences_from_its_reference(formula, term, to, reference):
     firm, year = np.divmod(np.arange(240), 12)
     treated = 1 * (firm < 10)
     y = np.random.default_rng(0).normal(size=240) + firm + 3 * treated * (year > 8)
     data = {"y": y, "firm": firm, "year": year, "treated": treated, "rel": np.where(treated, year - 9, -1)}
-    fit = rb.fit(f"y ~ C(firm) + C(year) + {term}", data, method="classical")
+    fit = rb.fit(formula.format(term), data, method="classical")
     ax = fit.plot("event", terms=term, to=to).axes[0]
     assert ticks(ax) == [str(each - 9 * ("rel" in term)) for each in range(12)]
     ((place,), (zero,)), (x, estimates) = ax.lines[1].get_data(), ax.lines[0].get_data()
     assert zero == 0 and reference in (None, place)
     gaps = y.reshape(2, 10, 12).mean(axis=1).T @ [1, -1]
     np.testing.assert_allclose(estimates, (gaps - gaps[place])[x.astype(int)])
-    margin = fit.confint()["critical"][0] * fit.sigma * np.sqrt(4 / 10)  # four means of ten rows
+    margin = fit.confint()["critical"].max() * fit.sigma * np.sqrt(4 / 10)  # four means of ten rows
     np.testing.assert_allclose(bars(ax)[0], estimates[:, None] + [-margin, margin])
 
 

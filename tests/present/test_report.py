@@ -91,7 +91,9 @@ def test_a_comparison_leads_with_months_in_calendar_order(read):
     text = read(fit, compare="m", to="Jan")
     says(text, "Where m is Apr rather than Jan, y is", fit.compare("m", to="Jan")[CONFIDENT].row(0))
     assert re.search(r"Adjusted mean 95% interval Jan [^A-Z]+ Feb [^A-Z]+ Mar [^A-Z]+ Apr", text)
-    assert re.search(r"where m is Apr, y differs .* Jan −[23]\d[^A-Z]+ Feb [^A-Z]+ Mar −", read(fit))
+    assert re.search(
+        r"where m is Apr, these are the differences in y\. .* Jan −[23]\d[^A-Z]+ Feb [^A-Z]+ Mar −", read(fit)
+    )
 
 
 def test_terms_under_an_interaction_or_a_curve_get_their_average_effect(read):
@@ -113,6 +115,25 @@ def test_a_difference_in_differences_is_told_and_an_open_direction_keeps_its_int
     assert re.search(r"in w, y is [\d.]+ \w+, but the direction is open \(95% interval [\d.]+ lower to [\d.]+ hi", text)
 
 
+def test_a_family_s_coefficients_multiply_and_its_averages_do_not(read):
+    fit = rb.fit("won ~ x + w * g", DATA | {"won": 1 * (DATA["y"] + 2 * DATA["w"] > 13)}, family="binomial")
+    text = read(fit)
+    says(text, "in x, the odds of won are", 100 * (fit.confint(back_transform=True)[CONFIDENT].to_numpy()[1] - 1))
+    says(text, "For every 1 more in w, on average, won is", fit.effects("w")[CONFIDENT].row(0))
+
+
+def test_terms_that_matter_only_together_are_said_to(read):
+    fit = rb.fit("y ~ x + twin", DATA | {"twin": DATA["x"] + DATA["w"] / 100})
+    assert "x and twin matter together but not separately" in read(fit)
+
+
+def test_each_part_has_the_verdict_on_its_own_intervals(read):
+    fit = rb.fit("y ~ x", made_up(400) | {"y": made_up(400)["x"] ** 2 + made_up(400)["w"]})
+    answer, findings = read(fit, {"x": 0}).split(" Findings ")
+    assert fit.check().about("predictions", "line") in answer and fit.check().about("coefficients") in findings
+    assert "unreliable because of curvature" in answer and "unreliable because of curvature" in read(fit)
+
+
 @pytest.mark.parametrize(
     ("formula", "rows", "options", "said"),
     [
@@ -122,6 +143,7 @@ def test_a_difference_in_differences_is_told_and_an_open_direction_keeps_its_int
         ("log(z) ~ x * g + t", 80, {"time": "t", "weights": "w"}, "need a positive weight"),
         ("y ~ x + C(firm)", 80, {"cluster": "firm"}, "Against rows where firm is 0"),
         ("y ~ 0 + g + x:I(x > 0)", 80, {}, "Where g is b rather than a"),
+        ("y ~ x:C(g) | firm + g", 80, {}, "levels of firm and g are allowed for"),
         ("y ~ x + C(t)", 160, {}, "levels of t are allowed for"),
     ],
 )

@@ -35,7 +35,7 @@ _TOGETHER = "These intervals hold together, so any of them can be picked out aft
 class Answer(NamedTuple):
     title: str
     sections: list[Section]
-    intervals: str  # the kind that it rests on, as the checks name it
+    intervals: tuple[str, ...]  # the kinds that it rests on, as the checks name it
     covers: str | None = None  # a predictor that then needs no finding and no figure
 
 
@@ -72,7 +72,7 @@ def new_rows(question: Prediction, rows: NewRows, keep: Sequence[str], total: bo
     numbers = response.value_columns("Estimate", table, {"pred": "for a single case", "conf": "for the average"})
     shown, notes = tabled(labels, numbers, table["note"]), [*_cut(len(table), count), *[_CANCEL] * total, _WHICH]
     section = Section("Estimates", sentences, table=shown, notes=notes, figures=figures)
-    return Answer(f"Estimated {'total ' * total}{response.values.name}", [section], "predictions")
+    return Answer(f"Estimated {'total ' * total}{response.values.name}", [section], ("predictions", "line"))
 
 
 def _periods(calendar: Calendar, times: Array) -> list[str]:
@@ -110,7 +110,7 @@ def future(question: Prediction, rows: NewRows, total: bool) -> Answer:
     bands = replace(question, levels=Confidence((min(FORECAST_LEVELS), response.level)))
     figures = [("The latest values and the forecast.", draw(bands, "forecast", new=rows))]
     sections = [Section("Forecast", sentences, figures=figures), Section("Step by step", table=shown, notes=notes)]
-    return Answer(f"Forecast of {response.values.name}", sections, "predictions")
+    return Answer(f"Forecast of {response.values.name}", sections, ("predictions",))
 
 
 def _pairs(table: Result, labels: Sequence[str]) -> list[tuple[str, str]]:
@@ -135,7 +135,7 @@ def _differences(response: Response, name: str, table: Result, pairs: list[tuple
 
 
 def comparison(question: Prediction, category: object, to: object, by: Any) -> Answer:
-    regression, response = question.regression, response_of(question)
+    regression, response = question.regression, response_of(question).averaged
     (name, *by), at = in_order(regression, [category, *listed(by)], None)
     for each in (name, *by):
         if not scenarios.variable(regression.with_rows("A comparison"), each, {}).labels:
@@ -157,4 +157,4 @@ def comparison(question: Prediction, category: object, to: object, by: Any) -> A
     notes = [_TOGETHER, *[f"The differences are in {response.changes.name}."] * (response.changes.name != measured)]
     shown = tabled(labels, response.change_columns(ends(table)), table["note"])
     differences = Section("Differences", table=shown, notes=[*notes, *_cut(_MOST_ROWS, len(table))])
-    return Answer(f"Comparison of {measured} by {name}", [lead, differences], "coefficients", name)
+    return Answer(f"Comparison of {measured} by {name}", [lead, differences], ("coefficients", "line"), name)

@@ -55,9 +55,11 @@ class Changes:
         return coefficients(self.regression, Confidence((self.response.level,)))
 
     def _effects(self, names: list[str], by: list[str]) -> Result:
-        """Averages on the scale of the line, as the coefficients are."""
         by, at = in_order(self.regression, by, None)
         return marginal.effects(self.regression, names, by, at, Confidence((self.response.level,)), False)
+
+    def _wording(self, table: Result) -> Response:
+        return self.response if table is self._coefficients else self.response.averaged
 
     def _labels(self, factor: Factor) -> tuple[str, ...]:
         return self.regression.estimate.design.labels(factor) or ()
@@ -68,13 +70,15 @@ class Changes:
     def held(self) -> list[str]:
         """What is allowed for without being told of."""
         factors = (factor for term in self._terms for factor in term.factors)
-        return _varied(*(each.variable for each in factors if len(self._labels(each)) > MOST_LEVELS))
+        long = _varied(*(each.variable for each in factors if len(self._labels(each)) > MOST_LEVELS))
+        absorbed = (use.name for effect in self.regression.estimate.design.spec.effects for use in effect)
+        return list(dict.fromkeys([*long, *absorbed]))
 
-    def each(self, leave: str | None) -> list[Change]:
+    def each(self, leave: set[str]) -> list[Change]:
         """The strongest first."""
         offsets = _varied(*self.regression.estimate.design.spec.offsets)
         counts = Counter([*(name for term in self._terms for name in _of(term)), *offsets])
-        told, found = {leave, *self.held()}, []
+        told, found = {*leave, *self.held()}, []
         for term in self._terms:
             own = {name for name in _of(term) if counts[name] == 1}
             alone = len(own) == len(_of(term))
@@ -124,10 +128,12 @@ class Changes:
             change = self._category(name, category, table, average)
         *first, last = change.points
         last = last._replace(text=last.text + f" The model lets this vary with {listing(varies)}." * bool(varies))
-        groups = self._labels(self._factors(partners[0])[0]) if len(partners) == 1 else ()
+        groups = (
+            self._labels(self._factors(partners[0])[0]) if len(partners) == 1 and partners[0] not in self.held() else ()
+        )
         if not first and not last.table and 0 < len(groups) <= _MOST_GROUPS:
             each = self._effects([name], partners)
-            numbers = self.response.change_columns(size * ends(each))
+            numbers = self._wording(each).change_columns(size * ends(each))
             last = last._replace(table=tabled({partners[0]: each[partners[0]]}, numbers, each["note"]))
         return change._replace(points=[*first, last])
 
@@ -143,8 +149,11 @@ class Changes:
                 self._sentence(name, steps.Step(1, each), table, row).points[0] for each, row in zip(words, chosen)
             ]
         else:
-            numbers, notes = self.response.change_columns(ends(table)[chosen]), table["note"].tolist()
-            text = f"Against rows where {called} is {base}{average}, {self.response.changes.name} differs like this."
+            wording, notes = self._wording(table), table["note"].tolist()
+            numbers = wording.change_columns(ends(table)[chosen])
+            text = (
+                f"Against rows where {called} is {base}{average}, these are the differences in {wording.changes.name}."
+            )
             points = [Point(text, tabled({called.removeprefix("the "): rows}, numbers, [notes[i] for i in chosen]))]
         return Change(name, points, _strength(table, chosen))
 
@@ -152,7 +161,7 @@ class Changes:
         values, note = step.size * ends(table)[row], table["note"].tolist()[row]
         if np.isnan(values[0]):
             return Change(name, [Point(f"{step.words}, no change can be given. {note}")])
-        text = f"{step.words}, {self.response.change(values)}. {note or ''}"
+        text = f"{step.words}, {self._wording(table).change(values)}. {note or ''}"
         return Change(name, [Point(text.strip())], _strength(table, [row]))
 
 

@@ -1,102 +1,72 @@
 """A fit's findings as sentences, for readers who do not read coefficient tables."""
 
-import numpy as np
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
 
 from regband import verdicts
 from regband.checks.collinearity import entangled, inflation_factors
-from regband.errors import listing, percent
-from regband.formula.design import Design, Term
-from regband.inference.regression import Regression
-from regband.predictive.scales import can_undo, scale_of
+from regband.errors import listing
+from regband.inference import marginal
+from regband.inference.intervals import coefficients
+from regband.inference.prediction import Prediction
+from regband.inference.regression import Fitted
+from regband.predictive.scales import IDENTITY
+from regband.present.page import Point, Section
 from regband.present.verdicts import Check
-from regband.present.words import alike, plain
-from regband.results import Result
+from regband.reporting.changes import MOST_LEVELS, Changes
+from regband.reporting.estimates import response_of
+from regband.reporting.figures import draw
+from regband.reporting.response import ends
 
-_MOST = 8
-
-
-def trust(check: Check) -> str:
-    failed = dict.fromkeys(finding.advice for finding in check.findings if finding.verdict == verdicts.UNRELIABLE)
-    return plain(" ".join([check.summary, *failed]))
+_MOST_LINES, _MOST_FINDINGS = 4, 10
 
 
-def effects(regression: Regression, table: Result, level: float) -> list[str]:
-    """One sentence for each term that can be read alone, the clearest first."""
-    design, solution = regression.estimate.design, regression.estimate
-    uses = [{use.name for factor in term.factors for use in factor.variable.uses} for term in design.terms]
-    clear, unclear, joint = [], [], []
-    for term, own in zip(design.terms, uses):
-        (variable, levels), *others = term.factors
-        contrasted = levels is None or len(levels) < len(design.labels(term.factors[0]) or ())
-        if others or variable.width or not contrasted or sum(bool(own & names) for names in uses) > 1:
-            joint.append(term.name)
-            continue
-        for row in range(term.columns.start, term.columns.stop):
-            if table["conf_low"][row] > 0 or table["conf_high"][row] < 0:
-                clear.append(
-                    (-np.nan_to_num(abs(table["statistic"][row])), _effect(regression, term, row, table, level))
-                )
-            elif not np.isnan(table["estimate"][row]):
-                unclear.append(design.names[row])
-    response = design.spec.response.name
-    sentences = [sentence for _, sentence in sorted(clear)[:_MOST]]
-    if len(clear) > _MOST:
-        sentences.append(f"{len(clear) - _MOST} more terms have a clear effect; see the table.")
-    spans_zero = (np.asarray(table["conf_low"]) <= 0) & (np.asarray(table["conf_high"]) >= 0)
-    if together := entangled(regression, inflation_factors(solution), spans_zero):
-        sentences.append(
-            f"{listing(together)} matter together but not separately. They move together, so the data cannot say "
-            "which of them has the effect."
-        )
-    if unclear := [name for name in unclear if name not in together]:
-        sentences.append(f"The data leaves open the direction of {listing(unclear)}. That is not proof of no effect.")
-    if joint:
-        sentences.append(f"Read {listing(joint)} from the figures, since these coefficients mean little one by one.")
-    if clear and len(design.terms) > 1:
-        sentences.append("Each effect holds the other terms equal. It is an association, and need not be a cause.")
-    if design.spec.intercept and not solution.constant:
-        sentences.insert(
-            0,
-            f"The model accounts for {solution.r_squared:.1%} of the variation in {response}, over "
-            f"{solution.nobs:,} rows.",
-        )
-    return [plain(sentence) for sentence in sentences]
+def judged(section: Section, check: Check, kinds: Sequence[str]) -> Section:
+    """With the verdict on the kinds of interval that it gives."""
+    if not kinds:
+        return section
+    found = {check.intervals[kind] for kind in kinds}
+    more = " The appendix says more." * bool(found & {verdicts.UNRELIABLE, verdicts.CAUTION})
+    return section._replace(trust=check.about(*kinds) + more, warning=verdicts.UNRELIABLE in found)
 
 
-def _effect(regression: Regression, term: Term, row: int, table: Result, level: float) -> str:
-    spec = regression.estimate.design.spec
-    values, error = (
-        np.array([table[name][row] for name in ("estimate", "conf_low", "conf_high")]),
-        table["std_error"][row],
-    )
-    response, unit = spec.response.name, ""
-    size, step = _step(regression, term, row)
-    values, error = size * values, size * error
-    if can_undo(spec) and spec.response.node.value in ("log", "log2", "log10") and np.abs(values).max() < 10:
-        scale = scale_of(spec, True)
-        response, unit = spec.response.node.children[0].text, "%"
-        values, error = 100 * (scale.inverse(values) - 1), 100 * error * scale.slope(values[0])
-    estimate, low, high = (text + unit for text in alike([abs(values[0]), *sorted(np.abs(values[1:]))], error, 2))
-    change = (
-        f"{response} is {'higher' if values[0] > 0 else 'lower'} by {estimate} ({percent(level)} interval {low} "
-        f"to {high})"
-    )
-    return f"{step}, {change}."
+def findings(question: Prediction, regression: Fitted, leave: set[str]) -> Section:
+    """`leave` has the predictors that the answer has shown already."""
+    response, estimate = response_of(question), regression.estimate
+    if not estimate.design.terms:
+        return _mean(question)
+    changes, table = Changes(regression, response), coefficients(regression, question.levels)
+    found = changes.each(leave)
+    points = [point for change in found[:_MOST_FINDINGS] for point in change.points]
+    if rest := [change.name for change in found[_MOST_FINDINGS:]]:
+        points.append(Point(f"The appendix has the weaker terms: {listing(rest)}."))
+    unclear = (table["conf_low"] <= 0) & (table["conf_high"] >= 0)
+    if together := entangled(regression, inflation_factors(estimate), unclear):
+        why = "They move together, so the data cannot say which of them has the effect."
+        points.insert(0, Point(f"{listing(together)} matter together but not separately. {why}"))
+    equal = "holds the other terms equal. It " * (len(estimate.design.terms) > 1)
+    notes = [f"Each finding {equal}is an association, and need not be a cause."] * bool(found)
+    if not all(change.strength for change in found[:_MOST_FINDINGS]):
+        notes.append("An open direction is not proof of no effect.")
+    if held := changes.held():
+        notes.append(f"Differences between the levels of {listing(held)} are allowed for.")
+    if estimate.design.spec.intercept and not estimate.constant:
+        share = response.values.units.marked(f"{estimate.r_squared:.1%}")
+        notes.append(f"The model accounts for {share} of the variation in {estimate.design.spec.response.name}.")
+    return Section("Findings", points=points, notes=[" ".join(notes)], figures=_lines(question, leave))
 
 
-def _step(regression: Regression, term: Term, row: int) -> tuple[float, str]:
-    """The change that a sentence speaks of: a round amount near the term's spread, or a change of level."""
-    design: Design = regression.estimate.design
-    variable, levels = term.factors[0]
-    use = variable.uses[0]
-    if levels is None:
-        solution = regression.estimate
-        column = solution.triangle[design.spec.intercept :, np.searchsorted(solution.kept, row)]
-        size = 10.0 ** np.floor(np.log10(np.linalg.norm(column) / np.sqrt(solution.total_weight)) + 0.5)
-        if variable.node.kind == "name" and regression.estimate.readings[use].kind == "date":
-            return size, f"For every {size:,.10g} days later in {variable.name}"
-        return size, f"For every {size:,.10g} more in {variable.name}"
-    labels = design.labels(term.factors[0]) or ()
-    reference = next(label for i, label in enumerate(labels) if i not in levels)
-    level = labels[int(levels[row - term.columns.start])]
-    return 1, f"Where {variable.name if variable.derived else use.name} is {level} rather than {reference}"
+def _mean(question: Prediction) -> Section:
+    response = response_of(question)
+    table = marginal.means(question.regression, [], None, question.levels, question.scale is not IDENTITY)
+    said = f"The mean of {response.values.name} is {response.value(ends(table)[0], ends(table))}."
+    return Section("Findings", [said], notes=list(filter(None, table["note"].tolist())))
+
+
+def _lines(question: Prediction, leave: set[str]) -> list[tuple[str, Figure]]:
+    """The time of a series is shown by the series itself."""
+    design, clock = question.regression.estimate.design, question.regression.clock
+    few = [use.name for use in design.spec.in_terms if len(design.learnt.levels.get(use, ())) <= MOST_LEVELS]
+    names = [name for name in dict.fromkeys(few) if name not in (*leave, clock and clock.name)][:_MOST_LINES]
+    return [(f"How the estimate changes with {name}.", draw(question, "line", x=name)) for name in names]

@@ -96,7 +96,7 @@ def along_predictor(question: Prediction, name: str | None, at: Any, points: int
     some = take({use: values[use] for use in uses}, slice(points))
     on_line = replace(question, interval="none", scale=IDENTITY, levels=Confidence((0.95,)))
     line = NewRows.of(regression, with_fixed(some)).answer(on_line)["estimate"]
-    typical_root = np.sqrt(fixed[spec.weights]) if spec.weights in fixed else rows.roots[:points]
+    typical_root = np.sqrt(spec.weights.of(with_fixed(some))) if spec.weights else 1
     moved = question.scale.inverse(line + rows.residuals[:points] / typical_root)
     held = ", ".join(f"{use.name} = {shown(regression, use, float(value))}" for use, value in fixed.items())
     caption = f"At {held}. The points are adjusted to these values." if held else ""

@@ -3,29 +3,23 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from matplotlib.figure import Figure
-
-from regband.errors import RegbandError, listing, switch
+from regband.errors import RegbandError, switch
 from regband.formula.usable import dropped_notes
-from regband.inference import marginal
 from regband.inference.confidence import Confidence
 from regband.inference.forecast import future_rows
 from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
-from regband.predictive.scales import IDENTITY, can_undo
+from regband.predictive.scales import can_undo
 from regband.present.output import output_path, written
-from regband.present.page import Point, Section, page
-from regband.reporting import answers, findings
+from regband.present.page import Section, page
+from regband.reporting import answers
 from regband.reporting.appendix import evidence
-from regband.reporting.changes import MOST_LEVELS, Changes
 from regband.reporting.estimates import listed, response_of
 from regband.reporting.figures import draw
+from regband.reporting.findings import findings, judged
 from regband.reporting.reproduce import code
-from regband.reporting.response import ends
 from regband.reporting.summary import checked
-
-_MOST_LINES, _MOST_FINDINGS = 4, 10
 
 
 class Request(NamedTuple):
@@ -68,9 +62,13 @@ def write_report(regression: Regression, path: object, asked: Request, command: 
     target = output_path(path, [*fitted.dependence.passes.source.paths, *(rows.source.paths if rows else ())])
 
     found, check = _answers(question, asked, rows), checked(fitted, question.kind.name)
-    sections = [section for answer in found for section in answer.sections]
-    sections.append(_findings(question, fitted, found[-1].covers if found else None, asked.steps is not None))
-    sections[0] = sections[0]._replace(trust=findings.trust(check), warning=not check.reliable)
+    sections = [each for one in found for each in (judged(one.sections[0], check, one.intervals), *one.sections[1:])]
+    rest = findings(question, fitted, {answer.covers for answer in found if answer.covers})
+    if fitted.clock and asked.steps is None:
+        series = "The series and what the model gives it.", draw(question, "observations")
+        rest = rest._replace(figures=[series, *rest.figures])
+    unsaid = [kind for kind in check.intervals if not any(kind in answer.intervals for answer in found)]
+    sections.append(judged(rest, check, unsaid))
     options = {name: value for name, value in asked._asdict().items() if name != "new"} | {"errors": question.kind.name}
     again = Section("How to reproduce this", code=command or code(fitted, target, asked.new, options))
     title = asked.title or (found[0].title if found else f"What explains {response_of(question).values.name}?")
@@ -95,37 +93,3 @@ def _about(question: Prediction, regression: Fitted) -> str:
     source = f" of {Path(regression.file.path).name}" if regression.file and regression.file.path != "-" else ""
     used = f"From {response_of(question).count(regression.estimate.nobs, 'row')}{source}."
     return " ".join([used, *dropped_notes(regression.dependence.passes.dropped)])
-
-
-def _findings(question: Prediction, regression: Fitted, leave: str | None, forecast: bool) -> Section:
-    response, estimate = response_of(question), regression.estimate
-    changes = Changes(regression, response)
-    found = changes.each(leave)
-    points, notes = [point for change in found[:_MOST_FINDINGS] for point in change.points], []
-    if rest := [change.name for change in found[_MOST_FINDINGS:]]:
-        points.append(Point(f"The appendix has the weaker terms: {listing(rest)}."))
-    if held := changes.held():
-        notes.append(f"Differences between the levels of {listing(held)} are allowed for.")
-    if estimate.design.terms:
-        equal = "holds the other terms equal. It " * (len(estimate.design.terms) > 1)
-        notes.append(f"Each finding {equal}is an association, and need not be a cause.")
-    if not all(change.strength for change in found[:_MOST_FINDINGS]):
-        notes.append("An open direction is not proof of no effect.")
-    if estimate.design.terms and estimate.design.spec.intercept and not estimate.constant:
-        share = response.values.units.marked(f"{estimate.r_squared:.1%}")
-        notes.append(f"The model accounts for {share} of the variation in {estimate.design.spec.response.name}.")
-    if not estimate.design.terms:
-        mean = marginal.means(regression, [], None, question.levels, question.scale is not IDENTITY)
-        points.append(Point(f"The mean of {response.values.name} is {response.value(ends(mean)[0], ends(mean))}."))
-        notes += filter(None, mean["note"].tolist())
-    return Section("Findings", points=points, notes=[" ".join(notes)], figures=_figures(question, leave, forecast))
-
-
-def _figures(question: Prediction, leave: str | None, forecast: bool) -> list[tuple[str, Figure]]:
-    design, clock = question.regression.estimate.design, question.regression.clock
-    few = [use.name for use in design.spec.predictors if len(design.learnt.levels.get(use, ())) <= MOST_LEVELS]
-    names = [name for name in dict.fromkeys(few) if name not in (leave, clock and clock.name)][:_MOST_LINES]
-    history = (
-        [("The series and what the model gives it.", draw(question, "observations"))] if clock and not forecast else []
-    )
-    return history + [(f"How the estimate changes with {name}.", draw(question, "line", x=name)) for name in names]

@@ -20,7 +20,10 @@ def _data(data: Any, stand_in: str) -> str:
 
 def code(regression: Regression, target: Path, new: Any, options: dict[str, Any]) -> str:
     spec, method = regression.estimate.design.spec, regression.method.settings or regression.method.name
-    parts = [f"{name}={use.name!r}" for name in ("weights", "cluster", "time") if (use := getattr(spec, name))]
+    given = {"weights": spec.weights and spec.weights.name, "time": spec.time and spec.time.name}
+    clusters = [use.name for use in spec.clusters]
+    named = {"family": spec.family and spec.family.name, "cluster": clusters[0] if len(clusters) == 1 else clusters}
+    parts = [f"{name}={value!r}" for name, value in (named | given).items() if value]
     fit = [repr(spec.text), _data(regression.file, "data"), *parts]
     fit.append(f"method={'rb.' * (not isinstance(method, str))}{method!r}")
     report = [repr(target.name), *([] if new is None else [f"new={_data(new, 'new')}"])]

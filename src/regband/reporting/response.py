@@ -8,6 +8,7 @@ import numpy as np
 from regband.arrays import Array
 from regband.data.batch import Use
 from regband.errors import percent
+from regband.formula.families import BINOMIAL
 from regband.inference.regression import Regression
 from regband.predictive.scales import IDENTITY, Scale, log_rate, undoing
 from regband.present.grids import Grid
@@ -39,9 +40,10 @@ class Response:
     """Every sentence, table and axis about the response takes its words from here."""
 
     values: Measure  # of predictions and means
-    changes: Measure  # of coefficients, effects and comparisons
+    changes: Measure  # of coefficients
     rate: float | None  # where a change multiplies: the logarithm of its factor, for 1 on the line
     level: float
+    linked: bool = False  # a family's coefficients multiply, while its averages are on the scale of the values
 
     @classmethod
     def of(cls, regression: Regression, scale: Scale, level: float) -> "Response":
@@ -55,10 +57,19 @@ class Response:
 
         on_line = measure(spec.response.name)
         values = on_line if scale is IDENTITY else measure(scale.name)
+        percentages = replace(on_line.units, sign="%")
+        if spec.family:
+            name = f"the odds of {values.name}" if spec.family is BINOMIAL else values.name
+            return cls(values, Measure(name, percentages, 0), log_rate(spec), level, linked=True)
         if undone is None or not undone.logarithm:
             return cls(values, on_line._replace(null=0), None, level)
         multiplied = undone.name + (f" + {-undone.floor:g}" if undone.floor else "")
-        return cls(values, Measure(multiplied, replace(on_line.units, sign="%"), 0), log_rate(spec), level)
+        return cls(values, Measure(multiplied, percentages, 0), log_rate(spec), level)
+
+    @property
+    def averaged(self) -> "Response":
+        """For average effects and differences of adjusted means."""
+        return Response(self.values, self.values._replace(null=0), None, self.level) if self.linked else self
 
     @property
     def interval(self) -> str:
@@ -85,7 +96,8 @@ class Response:
         def size(value: float, points: str = "") -> str:
             return units.write(abs(value), place, points="%" if self.rate else points)
 
-        said = f"{name} is {size(estimate, ' percentage points')} {'lower' if estimate < 0 else 'higher'}"
+        verb = "are" if self.linked and name != self.values.name else "is"  # the odds
+        said = f"{name} {verb} {size(estimate, ' percentage points')} {'lower' if estimate < 0 else 'higher'}"
         if low <= 0 <= high:
             return f"{said}, but the direction is open ({self.interval} {size(low)} lower to {size(high)} higher)"
         near, far = sorted([low, high], key=abs)

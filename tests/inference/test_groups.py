@@ -67,7 +67,7 @@ def test_a_group_that_cannot_be_fitted_has_its_reason():
     with pytest.raises(KeyError, match="cannot be fitted"):
         fits[99]
     with pytest.raises(rb.RegbandError, match="No group can be fitted"):
-        rb.fit_by("y ~ x", data, by="t")
+        rb.fit_by("y ~ x", stores(), by="t")
 
 
 @pytest.mark.parametrize(

@@ -103,9 +103,7 @@ def _stored_type(opened: Opened, name: str) -> pl.DataType | None:
 
 def _typed(text: pl.Series, stored: pl.DataType | None) -> pl.Series:
     """Text stays text where another type would spell it differently, as with 007."""
-    for dtype in (
-        [pl.Int64(), pl.Date()] if stored is None else [stored]
-    ):
+    for dtype in [pl.Int64(), pl.Date()] if stored is None else [stored]:
         values = parsed(text, dtype)
         if not values.has_nulls() and (stored is not None or values.cast(pl.String).equals(text)):
             return values

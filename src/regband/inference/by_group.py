@@ -125,10 +125,7 @@ def _own_keys(grouped: Grouped, split: Split) -> list[pl.Series]:
     if not len(unknown):
         return known.get_columns()
     texts = [pl.concat([part.labels[use].text() for part in split.parts])[unknown] for use in split.groups.uses]
-    return [
-        column.scatter(unknown, parsed(text, column.dtype))
-        for column, text in zip(known, texts)
-    ]
+    return [column.scatter(unknown, parsed(text, column.dtype)) for column, text in zip(known, texts)]
 
 
 def _tables(grouped: Grouped, groups: Sequence[int], answer: Callable[[Fitted, int], Result]) -> list[pl.DataFrame]:

@@ -9,7 +9,7 @@ from regband.errors import RegbandError, choose, listing, quote, suggest
 from regband.fitting.estimate import Estimate
 from regband.formula.design import Design, Term
 from regband.inference.confidence import Confidence
-from regband.inference.intervals import as_factors, linear, together
+from regband.inference.intervals import in_factors, linear, together
 from regband.inference.names import REFERENCE, find_column, find_term
 from regband.inference.prediction import Prediction
 from regband.inference.together import ALONE
@@ -78,7 +78,7 @@ def event(question: Prediction, terms: Any, to: object) -> Estimates:
     def table(level: Confidence) -> Result:
         family = together(regression, directions, level) if question.simultaneous else ALONE
         (found,) = linear(fitted, labels, estimate, sampling, Notes(len(labels)), level, family)
-        return as_factors(regression, found) if question.scale.logarithm else found
+        return in_factors(regression.estimate.design.spec, found) if question.scale.logarithm else found
 
     remarks = [TOGETHER] * question.simultaneous + ["A gap has no estimate."] * bool(unknown.any())
     others = {fitted.design.names[i]: weights for i, weights in fitted.aliases.items() if i not in periods.columns}

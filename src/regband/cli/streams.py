@@ -10,7 +10,8 @@ from contextlib import suppress
 from regband.errors import RegbandError
 
 _OPTIONS = (
-    "method|family|errors|cluster|time|weights|at|new|x|by|to|keep|above|below|solve_for|simultaneous|back_transform"
+    "method|family|errors|cluster|time|weights|at|new|x|by|to|keep|above|below|solve_for|simultaneous|back_transform|"
+    "steps|terms|order|interval|compare|total"
 )
 
 

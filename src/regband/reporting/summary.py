@@ -52,7 +52,7 @@ def summarise(
     unclear = first.filter((first["conf_low"] <= null) & (first["conf_high"] >= null))["term"]
     sentences = [
         *[about_factors(regression)] * factors,
-        *[_about_ratios(regression)] * ratios,
+        _about_ratios(regression) if ratios else "",
         f"Intervals that include {null}: {listing(unclear, 12)}."
         if len(unclear)
         else f"No interval{' shown' * bool(many)} includes {null}.",

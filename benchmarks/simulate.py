@@ -1,4 +1,4 @@
-"""Simulated coverage: simulate.py [methods] [predictions] [questions] [--write]
+"""Simulated coverage: simulate.py [methods] [predictions] [questions] [averages] [--write]
 
 Each design runs in a process of its own, from its own seed.
 """
@@ -12,7 +12,7 @@ from multiprocessing import get_context
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy import signal, stats
+from scipy import signal, special, stats
 from tools import DOCS, main, publish
 
 import regband as rb
@@ -80,7 +80,7 @@ SPREADS = ["equal", "unequal"]
 KINDS = {
     "Rows": (
         {},
-        named("robust", "classical", "hc0", "hc1", "hc2", "hc3") | bootstraps("wild", "pairs", "residual"),
+        named("robust", "jackknife", "classical", "hc0", "hc1", "hc2", "hc3") | bootstraps("wild", "pairs", "residual"),
         grid(
             independent,
             rows=[30, 200],
@@ -286,5 +286,49 @@ def questions():
     at_each_level("other questions", designs)
 
 
+def average(rng, what, family="normal", clusters=0, method="robust"):
+    """Four groups of 6 to 40 rows, of which the smallest scatters most. The groups do not differ."""
+    g = np.repeat(np.arange(4), [6, 14, 20, 40]) if family == "normal" else np.arange(240) % 4
+    x, unit = rng.normal(size=len(g)), rng.integers(clusters or 1, size=len(g))
+    noise = rng.normal(size=len(g)) * np.array([3, 2, 1, 1])[g] + 2 * rng.normal(size=clusters or 1)[unit] * x * bool(
+        clusters
+    )
+    line = x + x * x / 4
+    y = line + noise if family == "normal" else 1.0 * (rng.random(len(g)) < special.expit(line))
+    options = {"cluster": "unit"} if clusters and method == "robust" else {}
+    fit = rb.fit(
+        "y ~ x + I(x^2) + C(g)", {"x": x, "y": y, "g": g, "unit": unit}, family=family, method=method, **options
+    )
+    mean = line if family == "normal" else special.expit(line)
+    if what == "means":
+        return covered(fit.means("g", level=LEVELS), mean.mean()).reshape(3, -1).mean(axis=1)
+    if what == "compare":
+        return covered(fit.compare("g", level=LEVELS), 0).reshape(3, -1).all(axis=1)
+    if what == "anova":
+        return fit.anova()["p_value"][2] > 1 - np.array(LEVELS)
+    slopes = (1 + x / 2) * (1 if family == "normal" else mean * (1 - mean))
+    return covered(fit.effects("x", level=LEVELS), slopes.mean())
+
+
+def averages():
+    settings = {"Unequal spread": {}, "12 clusters": {"clusters": 12}, "Binomial, 240 rows": {"family": "binomial"}}
+    calls = {
+        "means": "`means`",
+        "compare": "`compare`, all six pairs",
+        "effects": "`effects`",
+        "anova": "`anova`, not rejected",
+    }
+    jobs = [
+        (partial(average, what=what, method=method, **setting), 600)
+        for setting in settings.values()
+        for what in calls
+        for method in ("robust", "classical")
+    ]
+    found = np.array(in_processes(repeated, jobs))[:, 1].reshape(-1, 2)
+    labels = product(settings, calls.values())
+    rows = [[*label, *(f"{share:.1%}" for share in shares)] for label, shares in zip(labels, found)]
+    publish("averages", ["Design", "Call", "Default", "Textbook"], rows)
+
+
 if __name__ == "__main__":
-    main(methods, predictions, questions)
+    main(methods, predictions, questions, averages)

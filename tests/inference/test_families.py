@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from scipy.optimize import linprog
 from scipy.special import expit
 
 import regband as rb
@@ -245,3 +246,25 @@ def test_the_checks_find_what_is_wrong_and_no_more():
     assert verdicts(wide, "poisson", method="classical")["dispersion"] == "unreliable"
     assert verdicts(rng.random(2_000) < expit(x + x**2 - 1), "binomial")["calibration"] == "unreliable"
     assert verdicts(np.arange(2_000) < 6, "binomial")["enough events"] == "caution"
+
+
+def separated_rows(design, y):
+    """By a linear programme: the most rows that one direction moves toward their own outcome, and none away."""
+    count, size = design.shape
+    moves = np.c_[-(2 * y - 1)[:, None] * design, np.eye(count)]
+    bounds = [(None, None)] * size + [(0, 1)] * count
+    return linprog(np.r_[np.zeros(size), -np.ones(count)], moves, np.zeros(count), bounds=bounds).x[size:] > 0.5
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_separation_is_found_as_by_linear_programming(seed):
+    rng = np.random.default_rng(seed)
+    design = np.c_[np.ones(30), rng.integers(3, size=30), rng.random((30, 2)) < 0.2, rng.normal(size=30).round()]
+    y = 1.0 * (rng.random(30) < expit(design @ [-1, 1, 2, -2, 1]))
+    data, separated = dict(zip("abcd", design.T[1:]), y=y), separated_rows(design, y)
+    if separated.all():
+        with pytest.raises(rb.RegbandError, match="complete separation"):
+            rb.fit("y ~ .", data, family="binomial")
+    else:
+        fit = rb.fit("y ~ .", data, family="binomial")
+        assert fit.predict(interval="none")["estimate"].is_null().to_list() == separated.tolist()

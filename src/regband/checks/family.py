@@ -81,10 +81,9 @@ def _calibration(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
         scores = np.array([np.bincount(groups[used], each) for each in scores]).reshape(len(added), groups.max() + 1)
     if not len(added):
         return Verdict(verdicts.NOT_APPLICABLE, "The terms already give each fitted value its own mean."), [NO_NUMBERS]
-    if scores.shape[1] < 5 * _BINS:
-        return Verdict(verdicts.TOO_FEW, f"There are too few {setting.dependence.units} to compare groups."), [
-            NO_NUMBERS
-        ]
+    if scores.shape[1] < 2 * _BINS:
+        advice = f"It takes {2 * _BINS} {setting.dependence.units} to compare groups of like means."
+        return Verdict(verdicts.NOT_APPLICABLE, advice), [NO_NUMBERS]
     misses, typical = added @ residuals, np.mean(residuals**2)
     # The larger of two variances, since a group without events shows no scatter of its own.
     variances = np.maximum((scores**2).sum(axis=1), typical)

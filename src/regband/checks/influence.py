@@ -51,6 +51,8 @@ def _judge(setting: Setting, tops: tuple[_Top, _Top]) -> tuple[Verdict, list[Num
     squares = np.array([value for value, _ in outliers.rows])
     studentized = np.sqrt(squares * (df - 1) / np.maximum(df - squares, 1e-12))
     p_values = np.minimum(2 * estimate.nobs * stdtr(df - 1, -studentized), 1)  # Bonferroni's bound for the largest
+    if estimate.likelihood:  # its residuals are far from normal, and a surprising row is no fault
+        p_values *= np.nan
     far = [name for (_, name), p_value in zip(outliers.rows, p_values) if p_value < base.ALARM]
     strong = [name for distance, name in steering.rows if distance > _STEERS]
     distance = steering.rows[0][0]

@@ -18,7 +18,7 @@ from regband.fitting.solve import Solved, solve
 from regband.formula.design import Design
 
 _PASSES = 200
-_SETTLED = 1e-6  # the square of a step, in standard errors. The last solve squares what is left once more.
+_SETTLED, _NEARLY = 1e-6, 1e-2  # the square of a step, in standard errors. The last solve squares what is left again.
 
 
 def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Linearised]:
@@ -42,7 +42,7 @@ def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Li
         complete = not first.dropped
         return solve(design, source, engine, lambda design, batch, _: near(design, batch, complete))
 
-    line, step, least, share = Line.of(first.estimate), None, np.inf, 1.0
+    line, step, least, share, gain = Line.of(first.estimate), None, np.inf, 1.0, 0.0
     for _ in range(_PASSES):
         try:
             found = solved(near)
@@ -60,7 +60,9 @@ def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Li
         line, step, least, share = near.line, Line.of(found.estimate), found.tally.loss, 1.0
         near = replace(near, line=line.moved(step, 1))
         dispersion = max(2 * (least - sums.least_loss), 1e-4 * null_deviance, 1e3 * rounding) / count
-        if _gain(found.estimate) > _SETTLED * dispersion + at_the_ends:
+        before, gain = gain, max(_gain(found.estimate) - at_the_ends, 0) / dispersion
+        # Near the top, each step's gain is some multiple of the square of the one before, which foretells the next.
+        if gain > _SETTLED and (gain > _NEARLY or gain**3 > _SETTLED**2 * before**2):
             continue
         last = solved(final := replace(near, stepping=False, watched=None if family.dispersed else step))
         if not last.tally.escaping:

@@ -16,7 +16,7 @@ from regband.present.frames import to_polars
 from regband.present.grids import COEFFICIENT, Grid, grid
 from regband.present.summary import Summary
 from regband.present.verdicts import Check
-from regband.present.words import interval, number, p_value, plain
+from regband.present.words import alike, interval, number, p_value, plain
 
 _VERSUS_R = (
     "R's lm and statsmodels assume independent errors of equal variance, so their intervals differ; "
@@ -115,7 +115,8 @@ def _add_ratios(cells: Grid, table: pl.DataFrame, regression: Regression) -> Non
     ratios = table.select("term", pl.col("estimate", "conf_low", "conf_high").exp())
     for row, (term, ratio, low, high) in zip(cells.rows, ratios.rows()):
         blank = ratio is None or (spec.intercept and term == "Intercept")
-        row[place:place] = ["", ""] if blank else [number(ratio, 3), interval(number(low, 3), number(high, 3))]
+        values = [] if blank else alike([ratio, low, high], min(ratio - low, high - ratio, ratio), 2, 3)
+        row[place:place] = [values[0], interval(*values[1:])] if values else ["", ""]
 
 
 def method(regression: Regression) -> str:

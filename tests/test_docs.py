@@ -12,8 +12,12 @@ from support import regband
 import regband as rb
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page, language):
@@ -22,7 +26,7 @@ def blocks(page, language):
 
 def with_blocks(language):
     return pytest.mark.parametrize(
-        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
+        "page", [page for page in PAGES if blocks(page, language)], ids=name
     )
 
 
@@ -49,7 +53,7 @@ def test_command_examples(page, folder):
         assert done.returncode == 0 and doctest.OutputChecker().check_output(expected, done.stdout, FLAGS), done
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links(page):
     for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page

@@ -11,8 +11,9 @@ def example(name: str = "projects") -> Path:
     Parameters
     ----------
     name
-        ``"projects"`` (building costs), ``"assay"`` (a calibration curve), ``"homes"`` (prices), ``"stores"``
-        (a panel) or ``"sales"`` (a monthly series).
+        ``"projects"`` (building costs), ``"homes"`` (prices), ``"stores"`` and ``"towns"`` (panels), ``"sales"``
+        and ``"bookings"`` (monthly series), ``"loans"`` (yes or no), ``"fleets"`` (counts), ``"repairs"`` (amounts),
+        ``"assay"`` and ``"standards"`` (calibration curves) or ``"unknowns"`` (samples for the standards).
 
     Examples
     --------

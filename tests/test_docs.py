@@ -25,9 +25,7 @@ def blocks(page, language):
 
 
 def with_blocks(language):
-    return pytest.mark.parametrize(
-        "page", [page for page in PAGES if blocks(page, language)], ids=name
-    )
+    return pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, language)], ids=name)
 
 
 @pytest.fixture

@@ -34,12 +34,10 @@ def table(seed):
 def answers(data, options, new=NEW):
     fit = rb.fit(FORMULA, data, **options)
     checks = fit.check().table
-    return (
-        fit.confint(),
-        fit.predict(new),
-        fit.total(new),
-        checks[[0, 1, 2, 3, 4, 5, 8, 9, 10, 11]] if isinstance(checks, pl.DataFrame) else checks.drop([6, 7]),
-    )
+    checks = checks if isinstance(checks, pl.DataFrame) else pl.from_pandas(checks)
+    if "time" not in options:  # these tests then follow the order of the rows
+        checks = checks.filter(~pl.col("test").is_in(["breusch-godfrey", "durbin-watson"]))
+    return fit.confint(), fit.predict(new), fit.total(new), checks
 
 
 def agree(left, right):

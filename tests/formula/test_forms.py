@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from regband.leastsq.regression import fit_formula
 from support import TABLE, column, made_up
 
 import regband as rb
 from regband.data.source import open_data
 from regband.engine.scan import Engine
+from regband.fitting.passes import fit_formula
 from regband.formula.design import encode
 from regband.formula.specification import Formula, specified
 from regband.formula.transforms import Transform
@@ -29,9 +29,9 @@ def regression(text, data):
 
 def coded(fitted, new):
     """The values of new rows, and how many there are."""
-    uses = fitted.design.spec.predictors
+    uses = fitted.estimate.design.spec.predictors
     source = open_data(new, []).source(uses, Engine().fold, fitted.source.readings)
-    batch = source.coded(fitted.design.learnt.levels).parts[0]
+    batch = source.coded(fitted.estimate.design.learnt.levels).parts[0]
     return batch.values, len(batch)
 
 
@@ -49,15 +49,15 @@ def test_coefficients_and_new_rows_match_r(case):
     ]
     np.testing.assert_allclose([*fit.coef.values(), fit.sigma], [*case["coef"], case["sigma"]], rtol=1e-8)
     fitted = regression(case["formula"], TABLE)
-    design, (values, count) = fitted.design, coded(fitted, R["new"])
+    design, (values, count) = fitted.estimate.design, coded(fitted, R["new"])
     line = case["coef"] @ (design.matrix(values, count) + design.shift[:-1, None])
     np.testing.assert_allclose(line + design.offset(values), case["predict"], rtol=1e-8)
 
 
 def test_an_offset_leaves_the_response_as_it_is_and_drops_its_missing_rows():
     fitted = regression("y ~ x + offset(z)", DATA | {"z": np.r_[np.nan, Z[1:]]})
-    assert fitted.solution.nobs == 79 and [use.name for use in fitted.design.spec.predictors] == ["x", "z"]
-    np.testing.assert_array_equal(fitted.design.response(fitted.source.parts[0].values), Y)
+    assert fitted.estimate.nobs == 79 and [use.name for use in fitted.estimate.design.spec.predictors] == ["x", "z"]
+    np.testing.assert_array_equal(fitted.estimate.design.response(fitted.source.parts[0].values), Y)
 
 
 def test_a_base_is_not_lost_in_the_back_transform():
@@ -105,7 +105,7 @@ def test_a_design_is_rebuilt_from_plain_values():
     data = DATA | {"pi": Z, "Year-end price": DATA["w"], "h": G[::-1]}
     text = "y ~ Year-end price + ns(pi, 2) + season(date) + I(g == h) + x:I(g == 'a') + offset(center(x))"
     fitted = regression(text, data)
-    design, spec = fitted.design, fitted.design.spec
+    design, spec = fitted.estimate.design, fitted.estimate.design.spec
     stored = {node.text: transform for node, transform in design.learnt.transforms.items()}
     for transform in stored.values():
         assert isinstance(transform, Transform)
@@ -129,7 +129,7 @@ def test_splines_take_arrays_as_they_come_off_a_socket(term):
     def unaligned(array):
         return np.frombuffer(b"0" + array.tobytes(), offset=1)
 
-    (splines,) = regression(f"y ~ {term}", DATA).design.learnt.transforms.values()
+    (splines,) = regression(f"y ~ {term}", DATA).estimate.design.learnt.transforms.values()
     np.testing.assert_array_equal(replace(splines, knots=unaligned(splines.knots))(unaligned(X)), splines(X))
 
 

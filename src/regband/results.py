@@ -1,5 +1,6 @@
 """Results as plain data: named columns, of which one may hold a note for each row."""
 
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -33,10 +34,11 @@ class Notes:
             self.texts.append(f"{self.texts[code]} {text}" if code else text)
 
     def include(self, other: "Notes") -> None:
-        """Add the notes on some rows to this single row."""
-        for code in np.unique(other.codes)[:5]:
-            if (other.texts[code] or "") not in (self.texts[self.codes[0]] or ""):
-                self.add(True, other.texts[code])
+        """Add the notes on some rows to this single row, each sentence once."""
+        texts = (other.texts[code] or "" for code in np.unique(other.codes)[:6])
+        for sentence in (each for text in texts for each in re.split(r"(?<=\.) (?=\S)", text)):
+            if sentence not in (self.texts[self.codes[0]] or ""):
+                self.add(True, sentence)
 
     @classmethod
     def joined(cls, parts: Sequence["Notes"]) -> "Notes":

@@ -98,7 +98,7 @@ def test_terms_that_matter_only_together_are_named(tmp_path):
     assert fit.confint()["p_value"].min() > 0.05 and fit.check().intervals["coefficients"] == "ok"
     assert "a and b matter together but not separately" in finding(fit, "vif")["advice"]
     page = fit.report(tmp_path / "report.html").read_text("utf-8")
-    assert "a and b matter together but not separately. They" in page and "direction of other." in page
+    assert "a and b matter together but not separately. They" in page and "but the direction is open" in page
     assert "together" not in finding(rb.fit("y ~ a + b", data | {"y": noise}), "vif")["advice"].split(".")[0]
 
 

@@ -141,3 +141,11 @@ def test_the_defaults_cover(cluster):
 def test_refusals(call, message):
     with pytest.raises(rb.RegbandError, match=message):
         call(CLASSICAL)
+
+
+def test_a_name_with_spaces_needs_no_backticks():
+    x, z, y = np.random.default_rng(0).normal(size=(3, 30))
+    fit = rb.fit("y ~ Year Built + Lot Size", {"Year Built": x, "Lot Size": z, "y": y})
+    assert fit.contrast("Year Built - 2 * Lot Size")["estimate"][0] == pytest.approx(
+        np.dot([0, 1, -2], [*fit.coef.values()])
+    )

@@ -268,3 +268,19 @@ def test_separation_is_found_as_by_linear_programming(seed):
     else:
         fit = rb.fit("y ~ .", data, family="binomial")
         assert fit.predict(interval="none")["estimate"].is_null().to_list() == separated.tolist()
+
+
+def test_the_default_for_amounts_is_close_to_the_jackknife_by_refitting():
+    rng = np.random.default_rng(2)
+    x = 100 + rng.normal(size=120)
+    data = pl.DataFrame({"x": x, "y": np.exp(np.abs(x - 100) + rng.normal(size=120))})
+    fit, rows = rb.fit("y ~ x", data, family="gamma"), np.arange(120)
+    refits = [
+        list(rb.fit("y ~ x", data.filter(rows != row), family="gamma", method="classical").coef.values())
+        for row in rows
+    ]
+    moves = np.array(refits) - list(fit.coef.values())
+    expected = rb.fit("y ~ x", data, family="gamma", method="hc3")
+    ours, theirs = (abs(np.log(each.vcov() / (moves.T @ moves))).max() for each in (fit, expected))
+    assert ours < min(0.15, theirs / 2)
+    close(fit.test("x")["p_value"], fit.confint()["p_value"][1:])

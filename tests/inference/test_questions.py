@@ -155,3 +155,14 @@ def test_backtest_folds_respect_clusters_and_time():
     assert clusters["score"][0] > 3 * rows["score"][0]
     table = rb.fit("y ~ 1", data | {"y": data["t"] + data["x"]}, time="t").backtest(steps=5)
     assert table["horizon"].to_list() == [1, 2, 3, 4, 5] and (np.diff(table["width"]) > 0).all()
+
+
+def test_a_total_says_what_it_adds_up():
+    fit = rb.fit("log(cost) ~ area", rb.example())
+    note = fit.total({"area": [3_000, 4_000, 500, 7_500]})["note"][0]
+    assert (
+        "In row 3, area is the sum" in note and "This adds up log(cost)" in note and note.count("outside the data") == 1
+    )
+    assert fit.total({"area": [300, 400, 500, 600]}, back_transform=True)["note"][0] is None
+    assert "lacks row 1" in fit.total({"area": [300, None]})["note"][0]
+    assert "back_transform" in fit.probability({"area": 500}, above=1_500)["note"][0]

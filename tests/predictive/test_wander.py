@@ -108,7 +108,7 @@ def test_a_row_is_the_same_alone_or_as_a_total_and_holds_its_expected_value():
     wander = learn(*arguments)
     rows, probabilities = wander.rows(ahead), np.array([0.001, 0.1, 0.45, 0.55, 0.975, 0.9999])
     for i in range(6):
-        one = Ahead(*(each[..., i : i + 1] for each in ahead))
+        one = Ahead(*(each[..., i : i + 1] for each in ahead[:3]))
         assert np.ravel(wander.rows(one)) == pytest.approx(np.array(rows)[:, i])
         assert np.ravel(wander.total(one)) == pytest.approx(np.array(rows)[:, i])
     actual, expected = rows.actual.quantile(probabilities), rows.expected.quantile(probabilities)

@@ -54,7 +54,7 @@ def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
     found = f"The estimate of {name} rests on the equivalent of about {df + 1:,.0f} {units}"
     own, independent = setting.regression.coefficients.sampling.student, setting.dependence.argument is None
     narrow = (own.offset(0.975) < _TOO_NARROW * reference.offset(0.975)) & (reference.df < _ENOUGH)
-    if not setting.method.textbook and narrow.any():
+    if not (setting.method.textbook or setting.method.default) and narrow.any():
         verdict = Verdict(verdicts.UNRELIABLE, f'{found}, too few for this method. Use method="robust".', base.MEANS)
     elif setting.estimate.nobs < base.FEW_ROWS:
         verdict = Verdict(verdicts.TOO_FEW, f"{found}, so the intervals lean on the errors being roughly normal.")

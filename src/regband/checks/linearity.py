@@ -21,6 +21,7 @@ from regband.fitting.absorb import dummies, looked_up
 from regband.fitting.estimate import Estimate
 from regband.fitting.working import Working
 from regband.formula.variables import Variable
+from regband.predictive.scales import can_undo
 
 _MATTERS = 0.1  # the typical size of the bend, in residual standard deviations
 _GLARING = 0.5  # errors that are related seldom feign a bend this large
@@ -159,7 +160,8 @@ def _verdict(setting: Setting, along: list[Variable], size: float, clear: bool) 
     where = listing(variable.name for variable in along) or "the fitted value"
     found = f"away from the line along {where}, by about {size:.2g} residual standard deviations"
     if not along:
-        fix = "Try a logarithm of the response, or an interaction."
+        spec = setting.estimate.design.spec
+        fix = f"Try {'a logarithm of the response, or ' * (not (spec.family or can_undo(spec)))}an interaction."
     elif along[0].node.kind == "call" and along[0].node.value in ("sin", "cos"):
         fix = "Add waves of twice the frequency."
     elif along[0].width:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 
 from regband.cli import terms, cases, general, showing  # noqa: F401 (each adds its commands)  # isort: skip
@@ -10,12 +11,19 @@ from regband.cli.streams import ClosedPipe, complain, settle
 from regband.errors import RegbandError
 
 
+def _with_negative_numbers(words: list[str]) -> list[str]:
+    """A reading such as -0.3 would be taken for an option. A space before it spells the same number."""
+    return [f" {word}" if words[0] == "inverse" and re.fullmatch(r"-\.?\d[\d.eE+-]*", word) else word for word in words]
+
+
 def main() -> None:
     # Most of a short command is imports. BLAS's idle threads and the collector would add a third to them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     try:
-        app(prog_name="regband", windows_expand_args=False)  # a quoted glob is one table
+        app(
+            _with_negative_numbers(sys.argv[1:]), prog_name="regband", windows_expand_args=False
+        )  # a quoted glob is one table
     except RegbandError as error:
         complain(f"Error: {error}")
         sys.exit(2)

@@ -20,7 +20,7 @@ from regband.cli.options import (
     levels,
     text,
 )
-from regband.errors import RegbandError, percent
+from regband.errors import RegbandError, counted, percent
 
 _SERIES = "sales.csv 'sales ~ month + season(month)' --time month"
 
@@ -106,12 +106,14 @@ def total(
     from regband.present.grids import Style
 
     with start(model, out, rows) as session:
-        table = session.fit.total(
-            session.rows(clusters=True), levels(level), side=side, errors=errors, back_transform=back_transform
-        )
+        new = session.rows(clusters=True)
+        table = session.fit.total(new, levels(level), side=side, errors=errors, back_transform=back_transform)
+        count = f"It is the total of {counted(new.source.rows or 0, 'row')}. " * new.source.resident
         bounds = {"conf": "interval for the average total", "pred": "interval for the actual total"}
         style = Style(levels(level), bounds, of_response=True, back_transform=back_transform, errors=errors)
-        session.show([table], style, [session.units(back_transform), session.verdict(errors, "line", "predictions")])
+        session.show(
+            [table], style, [count + session.units(back_transform), session.verdict(errors, "line", "predictions")]
+        )
 
 
 @command(f"{DATA} --at area=600 --at type=office --above 1600", f"{DATA} --new planned.csv --total --below 9000")
@@ -187,6 +189,7 @@ def inverse(
         unknowns = question.rows and session.opened(question.rows)
         tables = map(to_polars, question.each_row() if unknowns else [question.of_readings(observed)])
         remark = f"Values are of {session.with_unit(question.use.name)}."
+        remark += " The estimate is where the median response equals the reading." * (not question.prospect.kind.normal)
         session.show(
             tables,
             Style(levels(level), COEFFICIENT, errors=errors),

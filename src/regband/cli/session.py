@@ -109,7 +109,7 @@ class Session(Writer):
         if new.new is not None:
             file = self.regression.file or File(new.new)
             self.file = replace(file, path=new.new, sheet=new.new_sheet, footer=None, **reading_options(model))
-        self.tell(self.fit.notes)
+        self.tell(f"{'When it was fitted: ' * (model.formula is None)}{note}" for note in self.fit.notes)
         self.lists: dict[str, list[str]] = {}  # of --at
         if given:
             from regband.cli.at import lists

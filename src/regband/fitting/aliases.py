@@ -35,7 +35,7 @@ def choose_dropped(design: Design, aliases: Mapping[int, Array], lengths: Array)
             for column in _columns(term):
                 dependencies = _without(dependencies, column)
     owners = [term for term in design.terms if any(column in aliases for column in _columns(term))]
-    references = [column for term in reversed(owners) for column in _references(design, term)]
+    references = [column for term in reversed(owners) for column in reference_columns(design, term)]
     for column in [*references, *reversed(range(len(lengths)))]:
         if len(left := _without(dependencies, column)) < len(dependencies):
             dependencies, dropped = left, [*dropped, column]
@@ -62,7 +62,7 @@ def _without(dependencies: Array, column: int) -> Array:
     return result
 
 
-def _references(design: Design, term: Term) -> list[int]:
+def reference_columns(design: Design, term: Term) -> list[int]:
     """The term's columns that belong to the reference level of a category which kept all its levels."""
     firsts = [
         [False] * max(factor.variable.width, 1)

@@ -13,6 +13,7 @@ from regband.data.dates import date_text
 from regband.data.reading import Reading
 from regband.errors import counted, listing, quote
 from regband.fitting.absorb import Effects
+from regband.fitting.aliases import reference_columns
 from regband.formula.design import Block, Design
 from regband.formula.groups import Groups
 
@@ -172,6 +173,17 @@ class Estimate:
             found[column] = np.flatnonzero(weights)
         return found
 
+    @cached_property
+    def references(self) -> set[int]:
+        """The aliased columns that are the reference level of an interaction, whose other levels take them in."""
+        return {
+            column
+            for term in self.design.terms
+            for column in reference_columns(self.design, term)
+            if column in self.aliases and column not in self.infinite
+            if any(term.columns.start <= taker < term.columns.stop for taker in self.takers[column])
+        }
+
     def shown(self, use: Use, value: float) -> str:
         """A predictor's value as the user would write it."""
         if use in self.design.learnt.levels:
@@ -200,6 +212,11 @@ class Estimate:
         aliased = [(column, takers) for column, takers in self.takers.items() if column not in self.infinite]
         for column, takers in aliased[: 7 if len(aliased) > 8 else 8]:
             others = [names[i] for i in takers]
+            if column in self.references:
+                notes.append(
+                    f"{names[column]} has no estimate: it is the reference, which its other levels are set against."
+                )
+                continue
             cause = "constant" if others == ["Intercept"] else f"a linear combination of {listing(others)}"
             if self.effects:
                 cause = f"{cause} and the absorbed effects" if others else "explained by the absorbed effects"

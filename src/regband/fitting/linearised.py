@@ -69,6 +69,7 @@ class Linearised:
     escapes: tuple[Line, ...] = ()  # directions in which the likelihood rises for ever
     watched: Line | None = None
     stepping: bool = False  # the solve gives Newton's step, and not the line itself
+    observed: bool = False  # the weights are the likelihood's own curvature, and not its expectation
     tallied: bool = True
 
     def __call__(self, design: Design, batch: Batch, complete: bool) -> Block:
@@ -96,7 +97,9 @@ class Linearised:
         if family.curvature is None:  # then the variance is the slope
             weights, residuals = slope, (y - means) / slope
         else:
-            weights = family.curvature(y, means) if self.stepping else slope**2 / family.variance(means)
+            weights = (
+                family.curvature(y, means) if self.stepping or self.observed else slope**2 / family.variance(means)
+            )
             residuals = (y - means) * slope / family.variance(means) / weights
         block.matrix[-1] = (
             residuals - design.shift[-1] if self.stepping else residuals + line - (offset + design.shift[-1])

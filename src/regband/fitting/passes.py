@@ -109,6 +109,15 @@ class Passes:
     def series(self) -> series.Series:
         return series.series(self)
 
+    def observed(self) -> "Passes | None":
+        """Of a family, the working regression under the observed information, where that is not the expected."""
+        if self.linearised is None or self.linearised.family.curvature is None:
+            return None
+        linearised = replace(self.linearised, observed=True)
+        estimate = solve(self.estimate.design, self.source, self.engine, linearised).estimate
+        same = np.array_equal(estimate.kept, self.estimate.kept)
+        return replace(self, estimate=estimate, linearised=linearised) if same else None
+
     def subset(self, values: Values) -> "Passes":
         """The same design fitted to some of the rows."""
         design = self.estimate.design

@@ -62,7 +62,8 @@ def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Li
         dispersion = max(2 * (least - sums.least_loss), 1e-4 * null_deviance, 1e3 * rounding) / count
         before, gain = gain, max(_gain(found.estimate) - at_the_ends, 0) / dispersion
         # Near the top, each step's gain is some multiple of the square of the one before, which foretells the next.
-        if gain > _SETTLED and (gain > _NEARLY or gain**3 > _SETTLED**2 * before**2):
+        foretold = family.curvature is None and gain < _NEARLY and gain**3 < (_SETTLED * before) ** 2
+        if gain > _SETTLED and not foretold:
             continue
         last = solved(final := replace(near, stepping=False, watched=None if family.dispersed else step))
         if not last.tally.escaping:

@@ -34,8 +34,8 @@ def refuse_weights(values: Array, name: str, place: Place) -> None:
     if (bad := (values < 0) | (values > LARGEST)).any():
         row = int(bad.argmax())
         raise RegbandError(
-            f"The weight {quote(name)} is {values[row]:g} in {place.name(row)}. "
-            "Weights are inverse variances, so they must be finite and not negative."
+            f"The weight{' in column' * name.isidentifier()} {quote(name)} is {values[row]:g} in {place.name(row)}. "
+            "Weights are inverse variances, so they must be finite and not negative. Correct it, or leave the row out."
         )
 
 

@@ -102,6 +102,8 @@ def taken_in(fitted: Estimate, contrasts: Array) -> Notes:
         dropped = [names[column] for column, takers in fitted.takers.items() if contrasts[takers, row].any()]
         if dropped and not contrasts[[*fitted.aliases, *fitted.infinite], row].any():
             text = f"It has taken in the effect of {listing(dropped, 3)}, which the data cannot tell from it."
+            if {names.index(name) for name in dropped} <= fitted.references:
+                text = f"It is measured from {listing(dropped, 3)}, the reference."
             notes.add(np.arange(len(notes)) == row, text)
     return notes
 

@@ -25,9 +25,10 @@ def spellings(factor: Factor) -> set[str]:
 
 def with_backticks(text: str, design: Design) -> str:
     """A name may hold brackets and operators, so each is put in backticks before the text is parsed."""
+    spaced = {_squeezed(use.name) for use in design.spec.predictors if " " in use.name}
 
     def loosely(names: set[str]) -> list[str]:
-        unusual = [name for name in names if not name.isidentifier() and not name[:1].isdigit()]
+        unusual = [name for name in names if (name in spaced or not name.isidentifier()) and not name[:1].isdigit()]
         return [r"\s*".join(map(re.escape, name)) for name in sorted(unusual, key=len, reverse=True)]
 
     variables = loosely({name for term in design.terms for factor in term.factors for name in spellings(factor)})

@@ -17,6 +17,7 @@ from regband.predictive.scales import IDENTITY, Scale, scale_of
 from regband.results import Notes, Result
 
 _MISSES = "The line misses the data here, and most cases lie {} it. Go by the median and the bounds for a single case."
+_LOOSE = "Rare large cases could raise the average, so it is less certain upward than a single case is."
 _PULLED = "A few cases pull the average past the bounds that hold most of them."
 
 
@@ -96,6 +97,8 @@ class Prediction:
                     if self.regression.estimate.likelihood
                     else _with_misses(notes, outlook.estimate, low, high, tail)
                 )
+                if self.scale is not IDENTITY and (past := bounds.get("conf_high", high) > high).any():
+                    (own := Notes.joined([own])).add(past, _LOOSE)
             return Result(columns | bounds | {"note": own})
 
         return levels.each(table)

@@ -13,7 +13,7 @@ from regband.inference.outlook import Outlook, Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
 from regband.inference.totals import summed
-from regband.predictive.scales import scale_of
+from regband.predictive.scales import IDENTITY, scale_of, undoing
 from regband.results import Notes, Result
 
 
@@ -55,15 +55,23 @@ class Chance:
     def predictor(self) -> Predictor:
         return self.prospect.predictor
 
-    def _table(self, outlook: Outlook, blank: Array, notes: Notes) -> Result:
+    def _table(self, outlook: Outlook, blank: Array, notes: Notes, single: bool = False) -> Result:
         """Both thresholds are strict, which matters where values are tied."""
         assert outlook.actual is not None
+        spec, (least, most) = self.predictor.estimate.design.spec, self.predictor.extent.responses
+        if single and self.prospect.scale is IDENTITY and (scale := undoing(spec)):
+            far = any(
+                each is not None and not 2 * least - most < each < 2 * most - least for each in (self.above, self.below)
+            )
+            notes.add(
+                far, f"The threshold is taken as {spec.response.name}. If it is {scale.name}, use back_transform=True."
+            )
         upper = 1 if self.below is None else outlook.actual.below(np.full(len(blank), self.below))
         lower = 0 if self.above is None else outlook.actual.at_most(np.full(len(blank), self.above))
         return Result({"probability": np.maximum(upper - lower, 0) + blank, "note": notes})
 
     def __call__(self, rows: Encoded) -> list[Result]:
-        return [self._table(self.prospect.outlook(rows), 0 * rows.centre, rows.notes)]
+        return [self._table(self.prospect.outlook(rows), 0 * rows.centre, rows.notes, single=True)]
 
     def of_total(self, new: NewRows) -> Result:
         return self._table(*summed(self.prospect, new))

@@ -11,6 +11,7 @@ import numpy as np
 from regband.arrays import Array
 from regband.covariance.base import Coefficients, Covariance
 from regband.covariance.levels import LevelErrors
+from regband.covariance.rebased import Rebased
 from regband.data.batch import Use
 from regband.data.options import File
 from regband.dependence import Dependence, Serial, relation
@@ -117,9 +118,15 @@ class Fitted(Regression):
 
     @cached_property
     def coefficients(self) -> Coefficients:
-        if self.method.default and self._bias is None:
+        if self.method.default and self._bias is None and self._observed is None:
             return self.dependence.coefficients
         return Coefficients.of(self.covariance, self.estimate)
+
+    @cached_property
+    def _observed(self) -> Dependence | None:
+        """The expected information is right only if the mean's shape is, and it misses the pull of a large amount."""
+        passes = self.dependence.passes.observed() if self.method.default and not self.estimate.exact else None
+        return None if passes is None else type(self.dependence)(passes)
 
     @cached_property
     def _bias(self) -> Array | None:
@@ -131,7 +138,10 @@ class Fitted(Regression):
 
     @cached_property
     def covariance(self) -> Covariance:
-        covariance, effects = self.method.estimators[type(self.dependence)](self.dependence), self.estimate.effects
+        rows, effects = self._observed or self.dependence, self.estimate.effects
+        covariance = self.method.estimators[type(rows)](rows)
+        if self._observed:
+            covariance = Rebased.of(covariance, rows.passes.estimate, self.estimate)
         if self._bias is not None:
             covariance = _allowing_for(self._bias, covariance, self.estimate)
         return covariance if effects is None else replace(covariance, absorbed=effects.rank)

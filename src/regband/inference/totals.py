@@ -7,7 +7,7 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.covariance.base import Student
-from regband.errors import RegbandError
+from regband.errors import RegbandError, listing
 from regband.inference.averages import Averages, Learnt
 from regband.inference.linked import Linked
 from regband.inference.new import NewRows
@@ -15,7 +15,7 @@ from regband.inference.outlook import FORECAST, Outlook, Prospect
 from regband.inference.prediction import Prediction
 from regband.inference.predictor import Encoded
 from regband.predictive.base import Distribution, Placed
-from regband.predictive.scales import IDENTITY
+from regband.predictive.scales import IDENTITY, undoing
 from regband.predictive.sums import FEW, Parts, convolved, from_moments
 from regband.predictive.wander import Original
 from regband.results import Notes, Result, stacked
@@ -32,7 +32,12 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
         raise RegbandError("There are no rows to sum.")
     if len(rows.cases) == 1 and not (isinstance(prospect, Linked) and prospect.counts_trials):
         return prospect.outlook(rows), 0 * rows.centre, rows.notes
-    notes.add(np.isnan(rows.centre).any(), "A total needs every one of its rows.")
+    if len(lacking := np.flatnonzero(np.isnan(rows.centre))):
+        named = listing((rows.batch.place.name(row) for row in lacking[:4]), 4) + " and others" * (len(lacking) > 4)
+        notes.add(True, f"A total needs every one of its rows, and lacks {named}.")
+    notes.add(True, _summing_row(prospect, rows))
+    if prospect.scale is IDENTITY and (scale := undoing(spec := prospect.regression.estimate.design.spec)):
+        notes.add(True, f"This adds up {spec.response.name}. For the total of {scale.name}, use back_transform=True.")
     notes.include(rows.notes)
     later, limits = prospect.later(rows), prospect.limits(rows)
     notes.add(later.any(), FORECAST)
@@ -45,6 +50,18 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
         outlook, limits and (limits[0].sum(keepdims=True), limits[1].sum(keepdims=True)), bool(later.all())
     )
     return outlook, 0 * rows.centre.sum(keepdims=True), notes
+
+
+def _summing_row(prospect: Prospect, rows: Encoded) -> str | None:
+    """A plan often ends in a row of its own totals. Nothing is left out on a guess, but the reader is told."""
+    for use in prospect.regression.estimate.design.spec.predictors if len(rows.cases) > 3 else ():
+        values = rows.batch.values[use]
+        if use not in rows.batch.labels and (values > 0).all() and np.isclose(2 * values[-1], values.sum(), rtol=1e-6):
+            return (
+                f"In {rows.batch.place.name(len(values) - 1)}, {use.name} is the sum of the rows above it. "
+                "If that is a row of totals, take it out: it is counted here as one more case."
+            )
+    return None
 
 
 def _on_line(prospect: Prospect, rows: Encoded, notes: Notes) -> Outlook:

@@ -15,6 +15,7 @@ from regband.covariance.adjusted import Adjusted
 from regband.covariance.base import Coefficients, Covariance, Student
 from regband.covariance.large.quartic import WIDEST, Bound
 from regband.covariance.levels import LevelErrors
+from regband.covariance.rebased import Rebased
 from regband.covariance.twoway import TwoWay
 from regband.data.batch import Use
 from regband.data.labels import Levels
@@ -61,7 +62,8 @@ def save(regression: Regression, path: object, errors: object = ()) -> Path:
     predictors = {kind.name: regression.predictor(kind) for kind in (*regression.usual_kinds, *wanted)}
     estimate, nameless = regression.estimate, _without_names(paths)
     spec = estimate.design.spec
-    parts = covariance.parts if isinstance(covariance, TwoWay) else [covariance]
+    inner = covariance.inner if isinstance(covariance, Rebased) else covariance
+    parts = inner.parts if isinstance(inner, TwoWay) else [inner]
     wide = [_WIDE] * any(isinstance(part, Adjusted) and isinstance(part.squares, Bound) for part in parts)
     checks = {name: verdicts(regression, name) for name in predictors}
     content = {

@@ -15,6 +15,7 @@ from regband.covariance.base import Covariance, Student
 from regband.covariance.classical import Spherical
 from regband.covariance.cosines import Cosines
 from regband.covariance.large.quartic import Bound, Quartic
+from regband.covariance.rebased import Rebased
 from regband.covariance.reduced import BiasReduced
 from regband.covariance.sandwich import Sandwich
 from regband.covariance.twoway import TwoWay
@@ -31,7 +32,7 @@ from regband.predictive.shapes import Tabulated
 # fields are the format: a change to one needs a new version, and a migration.
 KINDS: dict[str, type] = {
     "covariance": Covariance, "classical": Spherical, "jackknife": Sandwich, "cr2": BiasReduced, "cosines": Cosines,
-    "two-way": TwoWay,
+    "two-way": TwoWay, "rebased": Rebased,
     "polynomial": Quartic, "bound": Bound, "student": Student,
     "independent": NewErrors, "clustered": ClusteredErrors, "serial": SerialErrors,
     "adaptive": Adaptive, "normal": Normal, "quantiles": Tabulated, "dispersed": Dispersed,

@@ -35,5 +35,9 @@ if __name__ == "__main__":
     figures["event"] = firms.plot("event", terms="treated:C(year)", to=2020)
     stores = rb.fit("sales ~ promotion + visitors", rb.example("stores"), cluster="store", method="bootstrap")
     figures["bootstrap"] = stores.plot("bootstrap")
+    houses = rb.example("homes")
+    dear = houses.with_columns(dear=houses["price"] > houses["price"].median())
+    figures["calibration"] = rb.fit("dear ~ area + age", dear, family="binomial").plot("diagnostics")
+    figures["groups"] = rb.fit_by("price ~ area + age", houses, by="district").plot("area")
     for name, figure in figures.items():
         figure.savefig(FOLDER / f"{name}.png", dpi=90)

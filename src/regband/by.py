@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from regband.calls.base import public
 from regband.errors import RegbandError, counted, listing, switch
@@ -18,6 +19,10 @@ from regband.present.frames import to_frame, to_polars
 from regband.present.grids import COEFFICIENT, grid
 from regband.present.verdicts import wrapped
 from regband.present.words import plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _SHOWN = 40  # rows of the printed table
 
@@ -147,6 +152,40 @@ class Fits(Mapping[Any, Fit]):
             lambda one: Prediction.for_forecasts(one, interval, levels, back_transform),
         )
         return to_frame(result, self._pandas)
+
+    @public
+    def plot(
+        self,
+        terms: str | Sequence[str] | None = None,
+        ax: "Axes | None" = None,
+        *,
+        level: Level = 0.95,
+        back_transform: bool = False,
+    ) -> "Figure":
+        """A forest plot of each coefficient across the groups. By default, of the first six after the intercept."""
+        from regband.reporting.groups import plot_groups
+
+        return plot_groups(self._grouped, terms, ax, level, back_transform)
+
+    @public
+    def report(
+        self,
+        path: str | Path,
+        new: Any = None,
+        *,
+        keep: str | Sequence[str] = (),
+        steps: int | None = None,
+        level: float = 0.95,
+        errors: str | None = None,
+        back_transform: bool | None = None,
+        title: str | None = None,
+    ) -> Path:
+        """Write one HTML page: the new rows or each group's forecast, then each effect across the groups."""
+        from regband.reporting.groups import write_group_report
+        from regband.reporting.report import Request
+
+        asked = Request(new, keep, None, steps, None, None, None, level, errors, back_transform, title)
+        return write_group_report(self._grouped, path, asked)
 
     def __str__(self) -> str:
         table = to_polars(by_group.confint(self._grouped, Confidence((0.95,)), False, False))

@@ -27,7 +27,7 @@ class GroupSession(Writer):
         formula, file, method = asked_for(model)
         with single_blas():
             grouped = Grouped.of(formula, file, by, method)
-        self.fits, given = Fits(grouped), pairs(new.at)
+        self.grouped, self.fits, given = grouped, Fits(grouped), pairs(new.at)
         self.new: Any = new.new and replace(file, path=new.new, sheet=new.new_sheet, footer=None)
         if given:
             groups = {name: given.pop(name) for name in by if name in given}
@@ -47,9 +47,13 @@ class GroupSession(Writer):
     def confint(self, level: Any, **options: Any) -> None:
         self.show([self.fits.confint(level, **options)], Style(level, COEFFICIENT), self.remarks)
 
+    @property
+    def varied(self) -> list[str]:
+        """The columns to which --at gives several values."""
+        return [name for name, values in self.new.items() if len(set(values)) > 1] if isinstance(self.new, dict) else []
+
     def predict(self, **options: Any) -> None:
-        if isinstance(self.new, dict):
-            options["keep"] = [*options["keep"], *(name for name, values in self.new.items() if len(set(values)) > 1)]
+        options["keep"] = [*options["keep"], *self.varied]
         self._show_values(self.fits.predict(self.new, **options), options)
 
     def forecast(self, steps: int, **options: Any) -> None:

@@ -1,14 +1,11 @@
 """The user's own columns, for a workbook: each cell with the type and the number format that it had."""
 
-import io
 import math
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
@@ -16,6 +13,7 @@ import polars as pl
 from regband.arrays import Array
 from regband.data.batch import Mixed, Place, Raw, Table, Use
 from regband.data.convert import convert
+from regband.data.excel import number_formats
 from regband.data.labels import Labels
 from regband.data.reading import Reading, decide, examine, kind_of
 from regband.data.source import Opened
@@ -41,7 +39,7 @@ def read(opened: Opened, table: Table, names: Sequence[str], rows: Array) -> lis
             some = np.flatnonzero(np.isin(raw.place.positions(), wanted))
             for name in present:
                 cells[name] += _cells(raw.columns[name], some)
-    formats = _sheet_formats(table, rows) if table.sheet else {}
+    formats = number_formats(table.stored, table.sheet, table.columns, rows.tolist()) if table.sheet else {}
     columns = [
         _parsed(name, each, table, opened.options) if spelt else Column(name, each) for name, each in cells.items()
     ]
@@ -99,23 +97,3 @@ def _as_spelt(text: pl.Series, reading: Reading) -> str:
         return digits + reading.unit
     after = text.str.strip_chars().str.ends_with(reading.unit).any()
     return f'{digits} "{reading.unit}"' if after else f'"{reading.unit}"{digits}'
-
-
-def _sheet_formats(table: Table, rows: Array) -> dict[str, list[str]]:
-    """Each column's number formats in these rows. The reader gives none; openpyxl does, for .xlsx alone."""
-    import openpyxl
-
-    with table.stored.open() as stream:
-        content = io.BytesIO(stream.read())
-    with warnings.catch_warnings(action="ignore"):  # about features that it would drop on saving
-        try:
-            sheet = openpyxl.load_workbook(content, read_only=True, data_only=True)[table.sheet]
-            last = int(rows.max(initial=1))
-            lines = sheet.iter_rows(min_row=1, max_row=last, min_col=1, max_col=len(table.columns))
-            codes = [[cell.number_format or "" for cell in line] for line in lines]
-            codes = [codes[row - 1] for row in rows]
-        except (BadZipFile, LookupError, OSError, TypeError, ValueError):  # another kind of workbook, or odd styles
-            return {}
-    return {
-        name: ["" if code == "General" else code for code in column] for name, column in zip(table.columns, zip(*codes))
-    }

@@ -14,7 +14,9 @@ from regband.errors import RegbandError, choose
 _Keep = Annotated[list[str] | None, text("A column that names the new rows.", "COLUMN")]
 _Steps = Annotated[int | None, text("How many steps to forecast.", "N")]
 _To = Annotated[str | None, text("The level to compare the others with.", "LEVEL")]
-_By = Annotated[list[str] | None, text("A category, within each level of which to answer.", "COLUMN")]
+_By = Annotated[
+    list[str] | None, text("Fit each group alone. In means, comparisons and effects: answer for each level.", "COLUMN")
+]
 _SERIES = "sales.csv 'sales ~ month + season(month)' --time month"
 
 
@@ -55,6 +57,27 @@ def plot(
 
     ending = choose("the output's ending", output.rpartition(".")[2].lower(), ("png", "svg", "pdf"))
     choose("--kind", kind, KINDS)
+    if by and kind == "coefficients":
+        from regband.cli.groups import GroupSession
+
+        _refuse(
+            x=x,
+            to=to,
+            keep=keep,
+            steps=steps,
+            order=order,
+            interval=interval,
+            errors=errors,
+            new=rows.new,
+            at=rows.at,
+            simultaneous=simultaneous,
+        )
+        groups = GroupSession(model, Output(output=output), by, rows)
+        figure = groups.fits.plot(terms, level=levels(level), back_transform=back_transform)
+        assert groups.target is not None
+        with written(groups.target) as stream:
+            stream.write(image(figure, ending))
+        return
     with start(model, Output(output=output), rows) as session:
         given = {"at" if rows.at and "new" not in KINDS[kind] else "new": session.new}
         figure = session.fit.plot(
@@ -70,6 +93,7 @@ def plot(
 @command(
     f"{DATA} --new planned.csv --keep name --total -o budget.html",
     f"{DATA} --compare type -o types.html",
+    "projects.csv 'cost ~ area' --by type -o groups.html",
     f"{_SERIES} --steps 12 -o forecast.html",
 )
 def report(
@@ -93,13 +117,32 @@ def report(
     ] = None,
 ) -> None:
     """One HTML page that leads with the new rows, a forecast or a comparison."""
+    from regband.engine.threads import single_blas
     from regband.reporting.report import Request, write_report
 
+    if output == "-":
+        raise RegbandError("A report is written to a file. Name one, as in -o report.html.")
+    typed = _typed(model.data, rows.new, output)
+    if by and compare is None:
+        from regband.cli.groups import GroupSession
+        from regband.reporting.groups import write_group_report
+
+        _refuse(total=total is not None, to=to)
+        groups = GroupSession(model, Output(output=output), by, rows)
+        keep = [*(keep or ()), *groups.varied * (steps is None)]
+        asked = Request(groups.new, keep, None, steps, None, None, None, levels(level), errors, back_transform, title)
+        with single_blas():
+            write_group_report(groups.grouped, groups.target, asked, typed)
+        return
     with start(model, Output(output=output), rows) as session:
-        if session.target is None:
-            raise RegbandError("A report is written to a file. Name one, as in -o report.html.")
         asked = Request(session.new, keep, total, steps, compare, to, by, levels(level), errors, back_transform, title)
-        write_report(session.regression, session.target, asked, _typed(model.data, rows.new, output))
+        write_report(session.regression, session.target, asked, typed)
+
+
+def _refuse(**options: object) -> None:
+    for name, value in options.items():
+        if value:
+            raise RegbandError(f"With a fit for each group of --by, there is no use for --{name} here. Leave it out.")
 
 
 def _typed(*paths: str | None) -> str:

@@ -1,10 +1,15 @@
 """Workbooks. The table is found in the cells' text, and its values keep the types that the cells have."""
 
 import io
+import re
+import unicodedata
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
+from functools import cached_property
 from typing import Any
+from zipfile import BadZipFile
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -63,7 +68,7 @@ def open_excel(stored: Stored, options: File, names: Collection[str]) -> Table:
     text = {str(i): [None if cell is None else str(cell) for cell in column] for i, column in enumerate(columns)}
     grid = pl.DataFrame(text, dict.fromkeys(text, pl.String)).with_columns(rest=pl.lit(None, pl.String))
     layout = Layout(stored.name, header.columns, header.end + 1, options.footer, units_row(grid[:HEAD_ROWS]) > 0)
-    reader = SheetReader(layout, grid, columns)
+    reader = SheetReader(layout, grid, columns, stored, sheet)
     return Table(header.columns, [reader], len(cells), False, resident=True, notes=notes, sheet=sheet, stored=stored)
 
 
@@ -84,11 +89,51 @@ def _holds(header: Header, names: Collection[str]) -> bool:
     return {*map(fold, names)} <= {*map(fold, header.columns)}
 
 
+def number_formats(stored: Stored, name: str, columns: Sequence[str], rows: Sequence[int]) -> dict[str, list[str]]:
+    """Each column's number formats in these rows of a sheet. The reader gives none; openpyxl does, for .xlsx alone."""
+    import openpyxl
+
+    with stored.open() as stream:
+        content = io.BytesIO(stream.read())
+    with warnings.catch_warnings(action="ignore"):  # about features that it would drop on saving
+        try:
+            sheet = openpyxl.load_workbook(content, read_only=True, data_only=True)[name]
+            lines = sheet.iter_rows(min_row=1, max_row=max(rows, default=1), min_col=1, max_col=len(columns))
+            codes = [[cell.number_format or "" for cell in line] for line in lines]
+            codes = [codes[row - 1] for row in rows]
+        except (BadZipFile, LookupError, OSError, TypeError, ValueError):  # another kind of workbook, or odd styles
+            return {}
+    return {title: ["" if code == "General" else code for code in each] for title, each in zip(columns, zip(*codes))}
+
+
+def _sign(code: str) -> str:
+    """The currency or percent sign that a number format shows. A quoted % is no percentage: it leaves 5 as 5."""
+    code = re.sub(r"[_*].|\[\$([^]-]*)[^]]*\]", lambda found: found[1] or "", code.partition(";")[0])
+    if "%" in re.sub(r'"[^"]*"|\\.', "", code):
+        return "%"
+    shown = re.findall(r"([A-Z]{0,2})(\W)", code)
+    return next((letters + sign for letters, sign in shown if unicodedata.category(sign) == "Sc"), "")
+
+
 @dataclass(frozen=True)
 class SheetReader:
     layout: Layout
     grid: pl.DataFrame
     cells: Sequence[list[Any]]  # by column
+    stored: Stored
+    sheet: str
+
+    @cached_property
+    def signs(self) -> dict[str, str]:
+        """By folded name, the sign that the formats of a column's first numbers share. It opens the workbook again."""
+        layout, signs = self.layout, {}
+        rows = range(layout.first, layout.first + min(len(self.grid), HEAD_ROWS))
+        formats = number_formats(self.stored, self.sheet, layout.columns, rows)
+        for name, cells in zip(layout.columns, self.cells):
+            codes = {code for code, cell in zip(formats.get(name, ()), cells) if code and isinstance(cell, int | float)}
+            if len(found := set(map(_sign, codes)) - {""}) == 1:
+                signs[fold(name)] = found.pop()
+        return signs
 
     def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         used = locate(names, self.layout.columns, self.layout.origin)

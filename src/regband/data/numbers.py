@@ -1,5 +1,7 @@
 """Numbers as people write them: a decimal point or comma, thousands separators, a unit, or brackets for a minus."""
 
+import re
+
 import polars as pl
 
 _GROUPED = r"(?:[1-9]\d{0,2}(?:(?:<other>\d{3})+|(?:[\s'’]\d{3})+|(?:<other>\d\d)+<other>\d{3})|\d+)"
@@ -11,6 +13,16 @@ SPELLINGS = {a: _NUMBER.replace("<mark>", f"[{a}]").replace("<other>", f"[{b}]")
 # A quantity with its unit is no number that can be fitted, but it is no category either.
 _AMOUNT = r"[-+]?\d[\d.,' ]*"
 MEASURE = rf"^(?:{_AMOUNT}\s*[\p{{L}}°][\p{{L}}/.²³23]{{0,7}}|(?:[A-Z]{{3}} |[<>~]|[^\x00-\x7f])\s*{_AMOUNT})$"
+
+
+def customary_mark(cell: str, separator: str) -> str | None:
+    """The decimal mark of an amount such as $42,000, where the currency and its place show who wrote it.
+
+    Fuel has three decimals, so what is written for it stays open: $3.459, €1,789, 1,789 €, 1,459 $ and R$5,499.
+    """
+    if separator != ";" and re.match(r"[-+−(]?(?:(?:US)?\$|[£¥₹₩])[-+−(]?\d+,", cell):
+        return "."
+    return "," if re.search(r"\.\d{3}\s*€", cell) else None
 
 
 def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:

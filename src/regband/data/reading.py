@@ -13,7 +13,7 @@ from regband.data.batch import Column, Mixed, Place, Table, Use
 from regband.data.dates import DATE_SHAPE, ORDERS
 from regband.data.forks import require_threads
 from regband.data.labels import Labels
-from regband.data.numbers import MEASURE, SPELLINGS, UNIT
+from regband.data.numbers import MEASURE, SPELLINGS, UNIT, customary_mark
 from regband.errors import RegbandError, listing, quote
 
 _ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#nv", "#wert!")
@@ -159,6 +159,9 @@ def decide(
         if reading.kind == "number":
             cell, unit = found.firsts.get("open ,") or found.firsts.get("open ."), found.unit
             mark = options.decimal or found.first(".", ",") or (next(iter(marks)) if len(marks) == 1 else None)
+            if cell and not mark and not {"open ,", "open ."} <= found.firsts.keys():
+                customary = customary_mark(cell.text, table.separator)
+                mark = customary if before.decimal in (None, customary) else None
             if cell and not mark and "." in cell.text and table.separator in (",", ""):
                 mark = "."  # only files with other separators write 1.234 for a thousand
             mark = table.decimal if found.native and not found.cells else mark or before.decimal

@@ -15,7 +15,10 @@ from regband.data.labels import UNSEEN, Levels, as_number
 from regband.errors import RegbandError, quote, suggest
 from regband.fitting.absorb import dummies
 from regband.fitting.working import Working
+from regband.formula.dates import PARTS
 from regband.formula.design import Design, Factor
+from regband.formula.learning import Learnt
+from regband.formula.variables import evaluate
 from regband.inference.names import spellings
 from regband.inference.new import NewRows
 from regband.inference.regression import Fitted
@@ -50,7 +53,10 @@ def variable(regression: Fitted, name: object, at: Mapping[str, Any]) -> Variabl
     named = [factor for factor in factors if typed in spellings(factor) and factor.levels is not None]
     if named and named[0].variable.derived:
         labels = design.labels(named[0]) or ()
-        return Variable(str(name), list(labels), [Setting({}, {named[0].variable.name: i}) for i in range(len(labels))])
+        order = _reference_first(named, len(labels))
+        return Variable(
+            str(name), [labels[i] for i in order], [Setting({}, {named[0].variable.name: i}) for i in order]
+        )
     column = named[0].variable.uses[0].name if named else name
     uses = tuple(use for use in design.spec.predictors if use.name == column)
     if any(use in effect for use in uses for effect in design.spec.effects):
@@ -66,13 +72,13 @@ def variable(regression: Fitted, name: object, at: Mapping[str, Any]) -> Variabl
         return _given(regression, uses, at[str(name)], numeric=levels is None)
     if levels is None:
         return Variable(uses[0].name, [], [], uses)
-    order = next(
-        ([*(i for i in range(len(levels)) if i not in f.levels), *f.levels] for f in named if f.levels is not None),
-        range(len(levels)),
-    )
-    return Variable(
-        uses[0].name, [levels[int(i)] for i in order], [_level(design, uses, levels, int(i)) for i in order]
-    )
+    order = _reference_first(named, len(levels))
+    return Variable(uses[0].name, [levels[i] for i in order], [_level(design, uses, levels, i) for i in order])
+
+
+def _reference_first(factors: Sequence[Factor], count: int) -> list[int]:
+    coded: list[int] = next((each.levels.tolist() for each in factors if each.levels is not None), [])
+    return [*sorted(set(range(count)) - set(coded)), *coded]
 
 
 def _level(design: Design, uses: Sequence[Use], levels: Levels, position: int) -> Setting:
@@ -126,11 +132,40 @@ class _Set(Design):
 
     given: Mapping[str, float]
     held: Values
+    plain: Design
 
     def codes(self, factor: Factor, values: Values) -> Array:
         if factor.variable.name in self.given:
             return np.full(len(values[factor.variable.uses[0]]), self.given[factor.variable.name])
-        return super().codes(factor, self.held)
+        return self.plain.codes(factor, self.held)
+
+
+class _Piece:
+    """A comparison or a part of a date that keeps to what it first gave, so that a nudge stays on the row's own piece.
+
+    A year is a trend and no cycle, so it rises at its average `rate` a day.
+    """
+
+    def __init__(self, function: Any, rate: float) -> None:
+        self._function, self._rate = function, rate
+        self._first: tuple[Any, Any] | None = None
+
+    def __call__(self, *sides: Any) -> Any:
+        self._first = self._first or (sides[0], self._function(*sides) if self._function else sides)
+        start, result = self._first
+        return result + self._rate * (sides[0] - start) if self._rate else result
+
+
+def _without_jumps(design: Design, held: Values) -> Learnt:
+    """The design's transforms, with the jumps inside numbers fixed as they are at `held`."""
+    numbers = [each for each in (*design.spec.variables, *design.spec.offsets) if each.derived is None]
+    nodes = [node for each in numbers for node in each.node.walk()]
+    jumps = [node for node in nodes if node.kind == "comparison" or (node.kind == "call" and node.value in PARTS)]
+    transforms: dict[Any, Any] = dict(design.learnt.transforms)
+    transforms |= {node: _Piece(transforms.get(node), (node.value == "year") / 365.25) for node in jumps}
+    for node in jumps:
+        evaluate(node, held, transforms)
+    return dataclasses.replace(design.learnt, transforms=transforms)
 
 
 class Scenario(NamedTuple):
@@ -151,17 +186,19 @@ def averaged(regression: Fitted, scenarios: Sequence[Scenario]) -> Averaged:
     passes = regression.dependence.passes
     estimate, ranges, linearised = regression.estimate, passes.extent.ranges, passes.linearised
     design, effects = estimate.design, estimate.effects
-    fields = {field.name: getattr(design, field.name) for field in dataclasses.fields(design)}
+    fields = {field.name: getattr(design, field.name) for field in dataclasses.fields(design) if field.name != "learnt"}
 
     def summed(block: Working, rows: Values, setting: Setting, held: Values, weights: Array) -> Array:
         """The weighted sums of the gradients in the coefficients and in the effects, and of the means."""
-        columns = _Set(**fields, given=setting.codes, held=held).matrix(rows, len(block))
+        learnt = design.learnt if rows is held else _without_jumps(design, held)
+        changed = _Set(**fields, learnt=learnt, given=setting.codes, held=held, plain=design)
+        columns, offset = changed.matrix(rows, len(block)), changed.offset(rows)
         within, slopes = effects.removed(columns, block.levels) if effects else columns, weights
         if linearised is None or linearised.line is None:
             means = block.centre + estimate.shifted @ (columns - block.matrix[:-1])
-            means += design.offset(rows) - design.offset(block.rows.values)
+            means += offset - design.offset(block.rows.values)
         else:
-            means = linearised.family.mean(linearised.line.at(design, columns, block.rows) + design.offset(rows))
+            means = linearised.family.mean(linearised.line.at(design, columns, block.rows) + offset)
             slopes = weights * linearised.family.slope(means)
             if estimate.separated:
                 known = estimate.estimable(within, absorbed=True) | np.isnan(means)

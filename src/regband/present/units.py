@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 _SWAPPED = str.maketrans(",.", ".,")
 
 
@@ -11,12 +13,16 @@ _SWAPPED = str.maketrans(",.", ".,")
 class Units:
     sign: str = ""  # a currency, or "%" where 0.05 is written 5%
     comma: bool = False  # the decimal mark is a comma
+    date: bool = False  # the values are days since 1970
+    word: str = ""  # follows each amount, as " days" does
 
     def place(self, values: Iterable[float], widths: Iterable[float]) -> int:
         """The power of ten to round to: two digits of the least margin, or three if a bound lies just short of 0."""
         known = [value for value in values if 0 < abs(value) < math.inf] or [1]
         least, most = min(map(abs, known)), max(map(abs, known))
         margin = min((width / 2 for width in widths if 1e-12 * most < width < math.inf), default=None)
+        if self.date and (margin is None or margin >= 1):
+            return 0
         if margin is None:
             return _magnitude(most) - 3
         one_sign = min(known) > 0 or max(known) < 0
@@ -26,6 +32,9 @@ class Units:
         """`points` follows a percentage, so that a difference of two can be told from a relative change."""
         if math.isnan(value):
             return "-"
+        if self.date and abs(value) < 1e9:
+            moment = np.datetime64(round(value), "D") if place >= 0 else np.datetime64(round(value * 1440), "m")
+            return str(moment).replace("T", " ")
         if self.sign == "%":
             value, place = 100 * value, place + 2
         elif self.sign and place == -1:  # money has no or two decimals
@@ -41,7 +50,7 @@ class Units:
         return (
             f"{before}{digits}\N{NO-BREAK SPACE}{self.sign}"
             if self.comma and self.sign
-            else before + self.sign + digits
+            else before + self.sign + digits + self.word
         )
 
     def exactly(self, value: float, step: float | None = None) -> str:

@@ -12,6 +12,7 @@ from regband.present.frames import to_polars
 from regband.present.grids import grid
 from regband.present.page import Section
 from regband.present.verdicts import Check
+from regband.reporting.estimates import response_of
 from regband.reporting.figures import draw
 from regband.reporting.summary import summarise
 
@@ -31,6 +32,8 @@ def evidence(question: Prediction, check: Check, steps: int | None) -> list[Sect
         figures=[(caption, draw(replace(question, scale=IDENTITY), kind)) for kind, caption in drawn.items()],
     )
     drawn = {"actual": "Each row's actual value against what the model gives it."}
+    if response_of(question).chance:  # the diagnostics start with the same plot
+        drawn = {}
     if not regression.estimate.exact:
         drawn["diagnostics"] = "The residuals, seen four ways."
     checks = Section(

@@ -151,9 +151,8 @@ class Changes:
         else:
             wording, notes = self._wording(table), table["note"].tolist()
             numbers = wording.change_columns(ends(table)[chosen])
-            text = (
-                f"Against rows where {called} is {base}{average}, these are the differences in {wording.changes.name}."
-            )
+            what = "ratios for" if wording.family else "differences in"
+            text = f"Against rows where {called} is {base}{average}, these are the {what} {wording.changes.name}."
             points = [Point(text, tabled({called.removeprefix("the "): rows}, numbers, [notes[i] for i in chosen]))]
         return Change(name, points, _strength(table, chosen))
 

@@ -28,13 +28,18 @@ def response_of(question: Prediction) -> Response:
     return Response.of(question.regression, question.scale, question.levels.values[0])
 
 
-def differences(question: Prediction) -> Measure:
-    """Factors where a logarithm is undone, and otherwise differences on the line."""
-    response = response_of(question)
+def multiplies(question: Prediction) -> bool:
+    """Whether coefficients are drawn as factors. A family's always are, since its link is not in the formula."""
+    return question.scale.logarithm or question.regression.estimate.design.spec.family is not None
+
+
+def differences(question: Prediction, factors: bool) -> Measure:
+    """Without `factors`, they are on the scale of the formula's response."""
+    if factors:
+        return response_of(question).ratios
+    response = response_of(question).averaged
     units = replace(response.changes.units, sign="")
-    if question.scale.logarithm:
-        return Measure(f"Factor on {response.changes.name}", units, 1)
-    name = question.regression.estimate.design.spec.response.name
+    name = response.subject if response.event else question.regression.estimate.design.spec.response.name
     if response.rate is None and response.changes.units.sign == "%":
         name += ", in percentage points"
     return Measure(f"Difference in {name}", units if response.rate else response.changes.units, 0)
@@ -64,10 +69,10 @@ def cells(table: Result, leave: str | None = None) -> list[str]:
     return [", ".join(f"{name} = {table[name][row]}" for name in varied) for row in range(len(table))]
 
 
-def _down(title: str, question: Prediction, tables: Tables, remark: str = "") -> Estimates:
+def _down(title: str, measure: Measure, tables: Tables, remark: str = "") -> Estimates:
     table = next(iter(tables.values()))
     axis, remark = Axis("", np.arange(len(table)), labels=table["term"]), f"{remark} {_held(table)}".strip()
-    return Estimates(title, differences(question), axis, tables, remark, cells(table))
+    return Estimates(title, measure, axis, tables, remark, cells(table))
 
 
 def _held(table: Result, leave: str | None = None) -> str:
@@ -85,16 +90,23 @@ def _category(regression: Regression, name: object) -> object:
     return categories[0] if name is None else name
 
 
-def _title(question: Prediction, what: str) -> str:
-    if question.scale.logarithm:
-        return f"{what} on {response_of(question).changes.name}, as factors"
+def _title(question: Prediction, what: str, factors: bool) -> str:
+    response = response_of(question)
+    if response.family:
+        return response.ratios.name if factors else f"{what} on {response.subject}"
+    if factors:
+        return f"{what} on {response.changes.name}, as factors"
     return f"{what} on {question.regression.estimate.design.spec.response.name}"
 
 
 def coefficients(question: Prediction) -> Estimates:
-    regression, together, factors = question.regression, question.simultaneous, question.scale.logarithm
+    regression, together, factors = question.regression, question.simultaneous, multiplies(question)
     tables = each_level(question, lambda level: intervals.coefficients(regression, level, together, factors))
-    return _down(_title(question, "Effects"), question, tables, TOGETHER * together)
+    design = regression.estimate.design
+    if design.spec.family and design.spec.intercept and len(design.names) > 1:  # the intercept is no ratio
+        shown = ("term", "estimate", "conf_low", "conf_high")
+        tables = {level: Result({name: table[name][1:] for name in shown}) for level, table in tables.items()}
+    return _down(_title(question, "Effects", factors), differences(question, factors), tables, TOGETHER * together)
 
 
 def means(question: Prediction, x: object, by: Any, at: Any) -> Estimates:
@@ -108,15 +120,15 @@ def means(question: Prediction, x: object, by: Any, at: Any) -> Estimates:
     return Estimates(title, measure, axis, tables, _held(table, names[0]), series if any(series) else None)
 
 
-def compare(question: Prediction, x: object, to: object, by: Any, at: Any) -> Estimates:
-    regression, factors = question.regression, question.scale.logarithm
+def compare(question: Prediction, x: object, to: object, by: Any, at: Any, factors: bool) -> Estimates:
+    regression = question.regression
     (name, *by), at = in_order(regression, [_category(regression, x), *listed(by)], at)
     tables = each_level(question, lambda level: marginal.compare(regression, name, to, by, at, level, factors))
-    return _down(f"Comparisons of {name}", question, tables, TOGETHER)
+    return _down(f"Comparisons of {name}", differences(question, factors), tables, TOGETHER)
 
 
-def effects(question: Prediction, x: Any, by: Any, at: Any) -> Estimates:
-    regression, factors = question.regression, question.scale.logarithm
+def effects(question: Prediction, x: Any, by: Any, at: Any, factors: bool) -> Estimates:
+    regression = question.regression
     by, at = in_order(regression, listed(by), at)
     tables = each_level(question, lambda level: marginal.effects(regression, listed(x), by, at, level, factors))
-    return _down(_title(question, "Average effects"), question, tables)
+    return _down(_title(question, "Average effects", factors), differences(question, factors), tables)

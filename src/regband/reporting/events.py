@@ -1,5 +1,6 @@
 """An event study: chosen coefficients in their natural order, each measured from a reference."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ from regband.inference.confidence import Confidence
 from regband.inference.intervals import in_factors, linear, together
 from regband.inference.names import REFERENCE, find_column, find_term
 from regband.inference.prediction import Prediction
+from regband.inference.regression import Fitted
 from regband.inference.together import ALONE
 from regband.present.plots.contents import Axis, Estimates
 from regband.reporting.estimates import TOGETHER, differences, each_level, listed
 from regband.reporting.order import natural
+from regband.reporting.steps import switched_on
 from regband.results import Notes, Result
 
 
@@ -68,7 +71,23 @@ def _contrasts(fitted: Estimate, periods: _Periods, to: object) -> tuple[Array, 
     return contrasts * ~unknown, unknown
 
 
-def event(question: Prediction, terms: Any, to: object) -> Estimates:
+def studied(regression: Fitted) -> Term | None:
+    """In a panel, a term with a coefficient for each numbered or dated period: of the treated, or from a reference."""
+    design = regression.estimate.design
+    for term in design.terms if design.spec.effects else ():
+        factor, *others = sorted(term.factors, key=lambda factor: -len(design.labels(factor) or ()))
+        labels, width = design.labels(factor) or (), term.columns.stop - term.columns.start
+        periods = len(labels) > 2 and all(re.fullmatch(r"[-+]?\d[-\d./Q]*", label) for label in labels)
+        if periods and factor.levels is not None and len(factor.levels) == width:
+            absorbed = any((use,) in map(tuple, design.spec.effects) for use in factor.variable.uses)
+            if len(others) == 1 and absorbed and switched_on(regression, others[0]):
+                return term
+            if not others and factor.variable.reference and any(label[0] == "-" for label in labels):
+                return term
+    return None
+
+
+def event(question: Prediction, terms: Any, to: object, factors: bool) -> Estimates:
     regression, fitted = question.regression, question.regression.estimate
     periods = _periods(fitted.design, listed(terms))
     contrasts, unknown = _contrasts(fitted, periods, to)
@@ -78,7 +97,7 @@ def event(question: Prediction, terms: Any, to: object) -> Estimates:
     def table(level: Confidence) -> Result:
         family = together(regression, directions, level) if question.simultaneous else ALONE
         (found,) = linear(fitted, labels, estimate, sampling, Notes(len(labels)), level, family)
-        return in_factors(regression.estimate.design.spec, found) if question.scale.logarithm else found
+        return in_factors(regression.estimate.design.spec, found) if factors else found
 
     remarks = [TOGETHER] * question.simultaneous + ["A gap has no estimate."] * bool(unknown.any())
     others = {fitted.design.names[i]: weights for i, weights in fitted.aliases.items() if i not in periods.columns}
@@ -87,4 +106,4 @@ def event(question: Prediction, terms: Any, to: object) -> Estimates:
     title = f"Event study of {listed(terms)[0]}" if periods.name else "Event study"
     axis, references = Axis(periods.name, np.arange(len(labels)), labels=labels), ~(contrasts.any(axis=0) | unknown)
     tables = each_level(question, table)
-    return Estimates(title, differences(question), axis, tables, " ".join(remarks), references=references)
+    return Estimates(title, differences(question, factors), axis, tables, " ".join(remarks), references=references)

@@ -1,17 +1,22 @@
 """The kinds of plot. Importing this imports Matplotlib, so it waits until a plot is asked for."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regband.errors import RegbandError, choose, quote
+from regband.errors import RegbandError, choose, quote, switch
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import coefficients, draws
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Regression
+from regband.predictive.scales import IDENTITY
 from regband.present.plots import bands, residuals, terms
 from regband.reporting import estimates, events, plotted
+from regband.reporting.response import Response
+from regband.results import Result
 
 # Each kind, with the options that not all take.
 KINDS = {
@@ -42,6 +47,10 @@ def plot(
             raise RegbandError(f"The plot {quote(kind)} has no use for {option}=. Leave it out.")
     forecast, interval = kind == "forecast", options.pop("interval")
     levels = Confidence.of((FORECAST_LEVELS if forecast else 0.95) if level is None else level)
+    if regression.estimate.design.spec.family and kind in ("coefficients", "compare", "effects", "event", "bootstrap"):
+        options["ratios"], undo = switch("back_transform", undo), False
+    if interval == "prediction" and Response.of(regression, IDENTITY, 0.95).chance:
+        raise RegbandError("A single case is 0 or 1, so only the chance has an interval to draw. Leave interval out.")
     if forecast:
         question = Prediction.for_forecasts(regression, "prediction" if interval is None else interval, levels, undo)
     else:
@@ -51,7 +60,10 @@ def plot(
 
 
 def draw(question: Prediction, kind: str, ax: Axes | None = None, **options: Any) -> Figure:
-    regression, response = question.regression, estimates.response_of(question).values
+    regression, wording = question.regression, estimates.response_of(question)
+    response, factors = wording.values, options.get("ratios") or question.scale.logarithm
+    if wording.chance and question.interval != "none":
+        question = replace(question, interval="confidence")
     x, at, by, to, new = map(options.get, ("x", "at", "by", "to", "new"))
     match kind:
         case "coefficients":
@@ -59,14 +71,22 @@ def draw(question: Prediction, kind: str, ax: Axes | None = None, **options: Any
         case "means":
             ax = terms.across(estimates.means(question, x, by, at), ax)
         case "compare":
-            ax = terms.down(estimates.compare(question, x, to, by, at), ax, own_scales=False)
+            ax = terms.down(estimates.compare(question, x, to, by, at, factors), ax, own_scales=False)
         case "effects":
-            ax = terms.down(estimates.effects(question, x, by, at), ax, own_scales=len(estimates.listed(x)) != 1)
+            view_of_effects = estimates.effects(question, x, by, at, factors)
+            ax = terms.down(view_of_effects, ax, own_scales=len(estimates.listed(x)) != 1)
         case "event":
-            ax = terms.across(events.event(question, options.get("terms"), to), ax)
+            ax = terms.across(events.event(question, options.get("terms"), to, estimates.multiplies(question)), ax)
         case "bootstrap":
-            tables = estimates.each_level(question, lambda level: coefficients(regression, level))
-            ax = terms.distributions(tables, draws(regression), ax)
+            ratios, drawn = wording.family is not None, draws(regression)
+            tables = estimates.each_level(question, lambda level: coefficients(regression, level, factors=ratios))
+            if ratios:
+                drawn = Result({term: np.exp(values) for term, values in drawn.columns.items()})
+            ax = terms.distributions(tables, drawn, ax, wording.ratios.name * ratios)
+        case "diagnostics" if wording.family:
+            ax = residuals.family_panel(plotted.calibration(regression, _POINTS), response, ax)
+        case "actual" if wording.chance:
+            ax = residuals.calibration(plotted.calibration(regression, _POINTS), response, ax)
         case "diagnostics":
             name = regression.estimate.design.spec.response.name
             ax = residuals.panel(plotted.diagnostics(regression, _POINTS), name, ax)

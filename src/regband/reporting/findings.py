@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from regband import verdicts
 from regband.checks.collinearity import entangled, inflation_factors
 from regband.errors import listing
+from regband.fitting.estimate import Estimate
 from regband.inference import marginal
 from regband.inference.intervals import coefficients
 from regband.inference.prediction import Prediction
@@ -17,7 +18,7 @@ from regband.present.verdicts import Check
 from regband.reporting.changes import MOST_LEVELS, Changes
 from regband.reporting.estimates import response_of
 from regband.reporting.figures import draw
-from regband.reporting.response import ends
+from regband.reporting.response import Response, ends
 
 _MOST_LINES, _MOST_FINDINGS = 4, 10
 
@@ -50,17 +51,29 @@ def findings(question: Prediction, regression: Fitted, leave: set[str]) -> Secti
     if not all(change.strength for change in found[:_MOST_FINDINGS]):
         notes.append("An open direction is not proof of no effect.")
     if held := changes.held():
-        notes.append(f"Differences between the levels of {listing(held)} are allowed for.")
-    if estimate.design.spec.intercept and not estimate.constant:
-        share = response.values.units.marked(f"{estimate.r_squared:.1%}")
-        notes.append(f"The model accounts for {share} of the variation in {estimate.design.spec.response.name}.")
+        counts = {name: f" ({response.count(count, 'level')})" for name, count in estimate.absorbed.items()}
+        named = listing(name + counts.get(name, "") for name in held)
+        notes.append(f"Differences between the levels of {named} are allowed for.")
+    if (estimate.design.spec.intercept or estimate.effects) and not estimate.constant:
+        notes.append(_explained(estimate, response))
     return Section("Findings", points=points, notes=[" ".join(notes)], figures=_lines(question, leave))
+
+
+def _explained(estimate: Estimate, response: Response) -> str:
+    spec, marked = estimate.design.spec, response.values.units.marked
+    what = "deviance, which measures the variation" if spec.family else "variation"
+    said = f"The model accounts for {marked(f'{estimate.r_squared:.1%}')} of the {what} in {spec.response.name}."
+    if estimate.effects and not spec.family:
+        within = marked(f"{estimate.within_r_squared:.1%}")
+        said += f" Of what the absorbed effects leave, the terms account for {within}."
+    return said
 
 
 def _mean(question: Prediction) -> Section:
     response = response_of(question)
     table = marginal.means(question.regression, [], None, question.levels, question.scale is not IDENTITY)
-    said = f"The mean of {response.values.name} is {response.value(ends(table)[0], ends(table))}."
+    name = response.values.name if response.chance else f"mean of {response.values.name}"
+    said = f"The {name} is {response.value(ends(table)[0], ends(table))}."
     return Section("Findings", [said], notes=list(filter(None, table["note"].tolist())))
 
 

@@ -15,14 +15,16 @@ from regband.data.calendar import DAY, to_clock
 from regband.errors import RegbandError, choose
 from regband.fitting.passes import Passes
 from regband.fitting.subsample import join, take
+from regband.fitting.working import Working
+from regband.formula.families import Family
 from regband.inference.confidence import Confidence
 from regband.inference.forecast import future_rows
 from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
 from regband.predictive.scales import IDENTITY
-from regband.present.plots.contents import Axis, Diagnostics, Intervals, Tables
-from regband.reporting.estimates import each_level, listed
+from regband.present.plots.contents import Axis, Calibration, Diagnostics, Intervals, Tables
+from regband.reporting.estimates import each_level, listed, response_of
 from regband.reporting.order import natural
 from regband.reporting.response import shown, units_of
 from regband.results import Result
@@ -40,7 +42,7 @@ def _axis(regression: Regression, use: Use, values: Array) -> Axis:
     if levels is None:
         return Axis(use.name, values, regression.estimate.readings[use].kind == "date", None, units_of(regression, use))
     order = natural(levels)
-    return Axis(use.name, np.argsort(order)[values.astype(int)], labels=[levels[i] for i in order])
+    return Axis(use.name, np.argsort(order)[np.rint(values).astype(int)], labels=[levels[i] for i in order])
 
 
 def _time_axis(regression: Regression, values: Values) -> Axis:
@@ -96,12 +98,43 @@ def along_predictor(question: Prediction, name: str | None, at: Any, points: int
     some = take({use: values[use] for use in uses}, slice(points))
     on_line = replace(question, interval="none", scale=IDENTITY, levels=Confidence((0.95,)))
     line = NewRows.of(regression, with_fixed(some)).answer(on_line)["estimate"]
-    typical_root = np.sqrt(spec.weights.of(with_fixed(some))) if spec.weights else 1
-    moved = question.scale.inverse(line + rows.residuals[:points] / typical_root)
+    grouped = response_of(question).chance
+    if spec.family:
+        x, moved = _moved_by_link(spec.family, rows, some[uses[0]], line, grouped, uses[0] in levels)
+    else:
+        typical_root = np.sqrt(spec.weights.of(with_fixed(some))) if spec.weights else 1
+        x, moved = some[uses[0]], question.scale.inverse(line + rows.residuals[:points] / typical_root)
     held = ", ".join(f"{use.name} = {shown(regression, use, float(value))}" for use, value in fixed.items())
     caption = f"At {held}. The points are adjusted to these values." if held else ""
-    axis, data = (_axis(regression, uses[0], each[uses[0]]) for each in (grid, some))
-    return Intervals(axis, _ask(question, with_fixed(grid)), (data.values, moved), caption, adjusted=bool(fixed))
+    axis, data = (_axis(regression, uses[0], each) for each in (grid[uses[0]], x))
+    name = ("Adjusted groups" if fixed else "Groups of rows") if grouped else "Adjusted points" if fixed else "Data"
+    return Intervals(axis, _ask(question, with_fixed(grid)), (data.values, moved), caption, name)
+
+
+def _bins(values: Array) -> Array:
+    """Each row's group: its value where there are few, and otherwise one of about equal size. Ties stay together."""
+    count = int(np.clip(np.sqrt(len(values)) / 2, 5, 20))
+    if len(np.unique(values)) > count:
+        values = np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _group_means(groups: Array, weights: Array, *columns: Array) -> list[Array]:
+    return [np.bincount(groups, weights * column) / np.bincount(groups, weights) for column in columns]
+
+
+def _moved_by_link(
+    family: Family, rows: Working, x: Array, line: Array, grouped: bool, category: bool
+) -> tuple[Array, Array]:
+    """Points that miss the line by the ratio, of odds or of means, by which they miss their own fitted values."""
+    assert rows.means is not None
+    kept = np.flatnonzero((rows.roots[: len(x)] > 0) & ~np.isnan(line))  # a separated row has no such ratio
+    x, line, actual, fitted = (each[kept] for each in (x, line, rows.response, rows.means))
+    if grouped:
+        groups = np.unique(x, return_inverse=True)[1] if category else _bins(x)
+        x, line, actual, fitted = _group_means(groups, rows.given_weights[kept], x, line, actual, fitted)
+    with np.errstate(all="ignore"):
+        return x, family.mean(family.link(line) + family.link(actual) - family.link(fitted))
 
 
 @dataclass(frozen=True)
@@ -196,3 +229,21 @@ def diagnostics(regression: Regression, points: int) -> Diagnostics:
         [ndtri((ranks - 0.375) / (count + 0.25)), np.sort(standardised)[ranks.astype(int) - 1], *envelope]
     )
     return Diagnostics(fitted[:points], standardised[:points], leverage[:points], trend, quantiles)
+
+
+def calibration(regression: Regression, points: int) -> Calibration:
+    """Binned residuals, as in Gelman and Hill (2007), section 5.6. Separated rows are left out."""
+    rows, solution = _passes(regression).sample, regression.estimate
+    family, kept = solution.design.spec.family, (rows.roots > 0) & (rows.leverage < SINGULAR)
+    assert family is not None and rows.means is not None
+    if solution.exact or not kept.any():
+        raise RegbandError("The fit is exact, so there are no residuals to plot.")
+    fitted, actual, weights, leverage = (
+        each[kept] for each in (rows.means, rows.response, rows.given_weights, rows.leverage)
+    )
+    groups, variance = _bins(fitted), solution.variance * family.variance(fitted)
+    standardised = (actual - fitted) * np.sqrt(weights / variance / (1 - leverage))
+    expected, found, pooled = _group_means(groups, weights, fitted, actual, variance)
+    margin = ndtri(0.975) * np.sqrt(pooled / np.bincount(groups, weights))
+    (squares,) = _group_means(groups, np.ones(len(groups)), standardised**2)
+    return Calibration(expected, found, margin, np.sqrt(squares), leverage[:points], standardised[:points])

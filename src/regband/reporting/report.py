@@ -16,6 +16,7 @@ from regband.present.page import Section, page
 from regband.reporting import answers
 from regband.reporting.appendix import evidence
 from regband.reporting.estimates import listed, response_of
+from regband.reporting.events import studied
 from regband.reporting.figures import draw
 from regband.reporting.findings import findings, judged
 from regband.reporting.reproduce import code
@@ -63,7 +64,7 @@ def write_report(regression: Regression, path: object, asked: Request, command: 
 
     found, check = _answers(question, asked, rows), checked(fitted, question.kind.name)
     sections = [each for one in found for each in (judged(one.sections[0], check, one.intervals), *one.sections[1:])]
-    rest = findings(question, fitted, {answer.covers for answer in found if answer.covers})
+    rest = findings(question, fitted, {name for answer in found for name in answer.covers})
     if fitted.clock and asked.steps is None:
         series = "The series and what the model gives it.", draw(question, "observations")
         rest = rest._replace(figures=[series, *rest.figures])
@@ -71,7 +72,7 @@ def write_report(regression: Regression, path: object, asked: Request, command: 
     sections.append(judged(rest, check, unsaid))
     options = {name: value for name, value in asked._asdict().items() if name != "new"} | {"errors": question.kind.name}
     again = Section("How to reproduce this", code=command or code(fitted, target, asked.new, options))
-    title = asked.title or (found[0].title if found else f"What explains {response_of(question).values.name}?")
+    title = asked.title or (found[0].title if found else f"What explains {response_of(question).subject}?")
     text = page(title, sections, _about(question, fitted), [*evidence(question, check, asked.steps), again])
     with written(target) as stream:
         stream.write(text.encode())
@@ -86,6 +87,8 @@ def _answers(question: Prediction, asked: Request, rows: NewRows | None) -> list
         found.append(answers.new_rows(question, rows, asked.keep, bool(asked.total)))
     if asked.compare is not None:
         found.append(answers.comparison(question, asked.compare, asked.to, asked.by))
+    if term := studied(question.regression.with_rows("A report")):
+        found.append(answers.event_study(question, term))
     return found
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from regband.data.options import File
+from regband.inference.grouped import Grouped
 from regband.inference.regression import Regression
 
 
@@ -18,14 +19,17 @@ def _data(data: Any, stand_in: str) -> str:
     return f"rb.File({', '.join([name, *options])})" if options else name
 
 
-def code(regression: Regression, target: Path, new: Any, options: dict[str, Any]) -> str:
+def code(regression: Regression, target: Path, new: Any, options: dict[str, Any], groups: Grouped | None = None) -> str:
     spec, method = regression.estimate.design.spec, regression.method.settings or regression.method.name
     given = {"weights": spec.weights and spec.weights.name, "time": spec.time and spec.time.name}
     clusters = [use.name for use in spec.clusters]
     named = {"family": spec.family and spec.family.name, "cluster": clusters[0] if len(clusters) == 1 else clusters}
     parts = [f"{name}={value!r}" for name, value in (named | given).items() if value]
-    fit = [repr(spec.text), _data(regression.file, "data"), *parts]
+    fit = [repr(spec.text), _data(groups.split.source.file if groups else regression.file, "data")]
+    fit += [f"by={groups.keys.columns!r}", *parts] if groups else parts
     fit.append(f"method={'rb.' * (not isinstance(method, str))}{method!r}")
     report = [repr(target.name), *([] if new is None else [f"new={_data(new, 'new')}"])]
     report += [f"{name}={value!r}" for name, value in options.items() if value not in (None, [])]
-    return f"import regband as rb\n\nfit = rb.fit({', '.join(fit)})\nfit.report({', '.join(report)})"
+    return (
+        f"import regband as rb\n\nfit = rb.fit{'_by' * bool(groups)}({', '.join(fit)})\nfit.report({', '.join(report)})"
+    )

@@ -7,21 +7,31 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.data.batch import Use
+from regband.data.excel import SheetReader
+from regband.data.layout import fold
 from regband.errors import percent
-from regband.formula.families import BINOMIAL
-from regband.inference.regression import Regression
+from regband.formula.families import BINOMIAL, Family
+from regband.inference.regression import Fitted, Regression
 from regband.predictive.scales import IDENTITY, Scale, log_rate, undoing
 from regband.present.grids import Grid
 from regband.present.plots.contents import Measure
 from regband.present.units import Units
 from regband.present.words import interval, plain
+from regband.reporting.summary import event
 from regband.results import Notes, Result
 
 
 def units_of(regression: Regression, use: Use) -> Units:
     """The decimal mark is the response's, so that one page has one."""
     readings, response = regression.estimate.readings, regression.estimate.design.spec.response.uses[0]
-    return Units(readings[use].unit, readings[response].decimal == ",")
+    return Units(readings[use].unit or _formatted(regression, use), readings[response].decimal == ",")
+
+
+def _formatted(regression: Regression, use: Use) -> str:
+    """The sign that a workbook's number format gives a column."""
+    opened = regression.dependence.passes.source.opened if isinstance(regression, Fitted) else None
+    reader = opened.table.readers[0] if opened and opened.table.sheet else None
+    return reader.signs.get(fold(use.name), "") if isinstance(reader, SheetReader) else ""
 
 
 def shown(regression: Regression, use: Use, value: float) -> str:
@@ -43,7 +53,9 @@ class Response:
     changes: Measure  # of coefficients
     rate: float | None  # where a change multiplies: the logarithm of its factor, for 1 on the line
     level: float
-    linked: bool = False  # a family's coefficients multiply, while its averages are on the scale of the values
+    family: Family | None = None  # its coefficients multiply, while its averages are on the scale of the values
+    event: str = ""  # what a binomial response counts
+    chance: bool = False  # a single case is 0 or 1, so that its interval says nothing
 
     @classmethod
     def of(cls, regression: Regression, scale: Scale, level: float) -> "Response":
@@ -58,9 +70,17 @@ class Response:
         on_line = measure(spec.response.name)
         values = on_line if scale is IDENTITY else measure(scale.name)
         percentages = replace(on_line.units, sign="%")
+        if spec.family is BINOMIAL:
+            counted = event(regression.estimate)
+            chance = counted != values.name or not spec.weights
+            values = Measure(f"chance of {counted}" if chance else values.name, percentages)
+            odds = Measure(f"the odds of {counted}", percentages, 0)
+            return cls(values, odds, log_rate(spec), level, BINOMIAL, counted, chance)
         if spec.family:
-            name = f"the odds of {values.name}" if spec.family is BINOMIAL else values.name
-            return cls(values, Measure(name, percentages, 0), log_rate(spec), level, linked=True)
+            return cls(values, Measure(values.name, percentages, 0), log_rate(spec), level, spec.family)
+        if regression.estimate.readings[column].kind == "date" and spec.response.node.kind == "name":
+            dates, days = replace(values.units, date=True), replace(values.units, word=" days")
+            return cls(values._replace(units=dates), Measure(values.name, days, 0), None, level)
         if undone is None or not undone.logarithm:
             return cls(values, on_line._replace(null=0), None, level)
         multiplied = undone.name + (f" + {-undone.floor:g}" if undone.floor else "")
@@ -69,7 +89,35 @@ class Response:
     @property
     def averaged(self) -> "Response":
         """For average effects and differences of adjusted means."""
-        return Response(self.values, self.values._replace(null=0), None, self.level) if self.linked else self
+        if self.family is None:
+            return self
+        return replace(self, changes=Measure(self.subject, self.values.units, 0), rate=None, family=None)
+
+    @property
+    def summed(self) -> "Response":
+        """For a total, which under the binomial family is a count."""
+        if not self.event:
+            return self
+        count = Measure(f"number of events ({self.event})", replace(self.values.units, sign=""))
+        return replace(self, values=count, event="", chance=False)
+
+    @property
+    def subject(self) -> str:
+        """The values' name as a sentence has it."""
+        return "the " * self.chance + self.values.name
+
+    @property
+    def purposes(self) -> dict[str, str]:
+        """The intervals of a row by their prefix, the one to lead with first."""
+        if self.event:
+            return {"conf": ""} if self.chance else {"conf": "for the average", "pred": "for a single case"}
+        return {"pred": "for a single case", "conf": "for the average"}
+
+    @property
+    def ratios(self) -> Measure:
+        """What a difference on the line is, once it is turned into a factor."""
+        name = f"{self.family.ratio.capitalize()} for" if self.family else "Factor on"
+        return Measure(f"{name} {self.event or self.changes.name}", replace(self.changes.units, sign=""), 1)
 
     @property
     def interval(self) -> str:
@@ -91,15 +139,24 @@ class Response:
     def change(self, row: Array, among: Array | None = None) -> str:
         """A difference on the line with its bounds, as a clause: price is 4% higher (95% interval 1% to 7%)."""
         (name, units, _), (estimate, low, high) = self.changes, self.changed(row)
-        place = _place(units, self.changed(row[None] if among is None else among))
+        place = (
+            self._ratio_place(row)
+            if self.family
+            else _place(units, self.changed(row[None] if among is None else among))
+        )
 
         def size(value: float, points: str = "") -> str:
             return units.write(abs(value), place, points="%" if self.rate else points)
 
-        verb = "are" if self.linked and name != self.values.name else "is"  # the odds
-        said = f"{name} {verb} {size(estimate, ' percentage points')} {'lower' if estimate < 0 else 'higher'}"
+        verb = "are" if self.family is BINOMIAL else "is"  # the odds
+        down, up = ("earlier", "later") if self.values.units.date else ("lower", "higher")
+        said = f"{name} {verb} {size(estimate, ' percentage points')} {down if estimate < 0 else up}"
+        if self.family:
+            ((ratio, bounds),) = self._ratio_cells(row[None])
+            doubt = ", but the direction is open" * bool(low <= 0 <= high)
+            return f"{said}{doubt}: the {self.family.ratio} is {ratio} ({self.interval} {bounds})"
         if low <= 0 <= high:
-            return f"{said}, but the direction is open ({self.interval} {size(low)} lower to {size(high)} higher)"
+            return f"{said}, but the direction is open ({self.interval} {size(low)} {down} to {size(high)} {up})"
         near, far = sorted([low, high], key=abs)
         return f"{said} ({self.interval} {size(near)} to {size(far)})"
 
@@ -112,10 +169,23 @@ class Response:
             columns[f"{self.interval} {purpose}".strip()] = [bounds for _, bounds in cells]
         return columns
 
+    def _ratio_place(self, row: Array) -> int:
+        """Ratios differ in size, so each is rounded by the room below it."""
+        ratio, low, _ = 1 + self.changed(row)
+        return self.ratios.units.place([ratio, low], [2 * (float(ratio) - float(low))])
+
+    def _ratio_cells(self, rows: Array) -> list[tuple[str, str]]:
+        write = self.ratios.units.write
+        texts = ([write(1 + each, self._ratio_place(row)) for each in self.changed(row)] for row in rows)
+        return [(ratio, interval(low, high)) for ratio, low, high in texts]
+
     def change_columns(self, rows: Array) -> dict[str, list[str]]:
-        points, rows = self.changes.units.sign == "%" and self.rate is None, self.changed(rows)
-        cells = _cells(self.changes.units, rows, rows, signed=True, points="" if points else "%")
-        heading = "Difference" + ", in percentage points" * points
+        if self.family:
+            heading, cells = self.family.ratio.capitalize(), self._ratio_cells(rows)
+        else:
+            points, rows = self.changes.units.sign == "%" and self.rate is None, self.changed(rows)
+            cells = _cells(self.changes.units, rows, rows, signed=True, points="" if points else "%")
+            heading = "Difference" + ", in percentage points" * points
         return {heading: [estimate for estimate, _ in cells], self.interval: [bounds for _, bounds in cells]}
 
 

@@ -55,8 +55,9 @@ def of_column(regression: Fitted, use: Use) -> Step:
     if _is_clock(regression, use) and (coding := regression.timeline.calendar.coding) != "number":
         # A coding is named by an example, such as 202312, whose first four digits are the year.
         return Step(10 ** (len(coding.partition(".")[0]) - 4), "For every year that passes")
-    place = max(_round(spread), 0) if reading.stored == "integer" and reading.unit != "%" else _round(spread)
-    amount = units_of(regression, use).write(10.0**place, place, points=" percentage point" + "s" * (place != -2))
+    units = units_of(regression, use)
+    place = max(_round(spread), 0) if reading.stored == "integer" and units.sign != "%" else _round(spread)
+    amount = units.write(10.0**place, place, points=" percentage point" + "s" * (place != -2))
     return Step(10.0**place, f"For every {amount} more in {use.name}")
 
 

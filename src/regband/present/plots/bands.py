@@ -89,7 +89,7 @@ def line(view: Intervals, response: Measure, ax: Axes | None) -> Axes:
     else:
         _bars(ax, x, view.tables)
         positions = positions + 0.08 + 0.2 * (np.arange(len(positions)) * 0.618 % 1)  # beside the bar, spread out
-    dots(ax, horizontal(ax, view.axis, positions), actual, label="Adjusted points" if view.adjusted else "Data")
+    dots(ax, horizontal(ax, view.axis, positions), actual, label=view.points)
     return _finished(ax, view, response, f"{short(response.name)} against {short(view.axis.name)}")
 
 

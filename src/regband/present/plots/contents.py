@@ -32,7 +32,7 @@ class Intervals(NamedTuple):
     tables: Tables
     data: tuple[Array, Array] | None = None
     caption: str = ""
-    adjusted: bool = False  # the data was moved to where the other predictors are held
+    points: str = "Data"  # what the data is called, since it may have been moved or grouped
 
 
 class Estimates(NamedTuple):
@@ -53,3 +53,14 @@ class Diagnostics(NamedTuple):
     leverage: Array
     trend: Array  # in groups of fitted value: its mean, and the mean and the mean size of the residuals
     quantiles: Array  # normal scores, sorted residuals, and the two edges of a pointwise 95% envelope
+
+
+class Calibration(NamedTuple):
+    """A family's rows in groups of like fitted value, since its single residuals fall in stripes."""
+
+    fitted: Array  # each group's mean
+    actual: Array
+    margin: Array  # that chance keeps the two within, 95% of the time
+    spread: Array  # the root mean square of its standardised residuals
+    leverage: Array  # of single rows
+    standardised: Array

@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from regband.present.plots.canvas import BLUE, PALE, VERMILION, dots, label, panels, short
-from regband.present.plots.contents import Diagnostics
+from regband.arrays import Array
+from regband.present.plots.canvas import BLUE, PALE, VERMILION, canvas, dots, in_units, label, panels, short
+from regband.present.plots.contents import Calibration, Diagnostics, Measure
 
 
 def panel(found: Diagnostics, response: str, ax: Axes | None) -> Axes:
@@ -27,3 +28,39 @@ def panel(found: Diagnostics, response: str, ax: Axes | None) -> Axes:
     for each in (curvature, influence):
         each.axhline(0, color=BLUE, linewidth=0.8)
     return curvature
+
+
+def _groups(ax: Axes, found: Calibration, centre: Array) -> None:
+    """The groups, about a line at `centre` with the band that chance allows."""
+    ax.fill_between(found.fitted, centre - found.margin, centre + found.margin, color=PALE, linewidth=0)
+    ax.plot(found.fitted, centre, color=BLUE, linewidth=0.8)
+    dots(ax, found.fitted, centre + found.actual - found.fitted)
+
+
+def calibration(found: Calibration, response: Measure, ax: Axes | None) -> Axes:
+    ax = canvas(ax)
+    _groups(ax, found, found.fitted)
+    in_units(ax.xaxis, response.units)
+    in_units(ax.yaxis, response.units)
+    label(ax, "Calibration: 95% within the band", f"Fitted {short(response.name, 28)}", "Actual, in groups of rows")
+    return ax
+
+
+def family_panel(found: Calibration, response: Measure, ax: Axes | None) -> Axes:
+    calibrated, binned, spread, influence = panels(ax, 2, 2, 6)
+    fitted = calibration(found, response, calibrated).get_xlabel()
+    _groups(binned, found, 0 * found.fitted)
+    in_units(binned.yaxis, response.units)
+    label(binned, "Binned residuals: no pattern", fitted, "Actual less fitted")
+    dots(spread, found.fitted, found.spread)
+    spread.axhline(1, color=BLUE, linewidth=0.8)
+    spread.set_ylim(bottom=0)
+    label(spread, "Spread: level if the family fits", fitted, "Size of residuals")
+    dots(influence, found.leverage, found.standardised)
+    influence.axhline(0, color=BLUE, linewidth=0.8)
+    label(influence, "Influence: beware right corners", "Leverage", "Standardised residual")
+    for each in (binned, spread):
+        in_units(each.xaxis, response.units)
+    for each in (calibrated, binned, spread, influence):
+        each.locator_params(axis="x", nbins=4)
+    return calibrated

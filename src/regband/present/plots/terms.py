@@ -1,5 +1,6 @@
 """Plots of labelled estimates, such as coefficients, means and differences, and of bootstrap distributions."""
 
+from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
@@ -14,6 +15,7 @@ from regband.present.plots.canvas import (
     SERIES,
     VERMILION,
     canvas,
+    dots,
     horizontal,
     in_units,
     label,
@@ -25,7 +27,7 @@ from regband.present.plots.contents import Estimates, Tables
 from regband.present.words import interval
 from regband.results import Result
 
-_MOST_TERMS, _MOST_PANELS = 40, 12
+_MOST_TERMS, _MOST_PANELS, _MOST_GROUPS = 40, 12, 30
 
 
 def _bounds(view: Estimates) -> list[tuple[Array, float]]:
@@ -109,7 +111,7 @@ def across(view: Estimates, ax: Axes | None) -> Axes:
     return ax
 
 
-def distributions(tables: Tables, draws: Result, ax: Axes | None) -> Axes:
+def distributions(tables: Tables, draws: Result, ax: Axes | None, of: str = "") -> Axes:
     table = next(iter(tables.values()))
     rows = np.flatnonzero(~np.isnan(table["estimate"]))[:_MOST_PANELS]
     columns = min(len(rows), 2 if len(rows) <= 4 else 3)
@@ -125,7 +127,7 @@ def distributions(tables: Tables, draws: Result, ax: Axes | None) -> Axes:
         each.set_yticks([])
         each.spines["left"].set_visible(False)
         each.locator_params(axis="x", nbins=4)
-        label(each, short(table["term"][row], 24))
+        label(each, short(table["term"][row], 24), short(of, 30))
     for each in axes[len(rows) :]:
         each.set_axis_off()
     if ax is None:
@@ -139,3 +141,42 @@ def distributions(tables: Tables, draws: Result, ax: Axes | None) -> Axes:
             alignment="left",
         )
     return axes[0]
+
+
+def forests(views: Sequence[Estimates], ax: Axes | None) -> Axes:
+    """A panel for each term, with a line for each group. Many groups are sorted, and only some are named."""
+    count, columns = max(len(view.axis.values) for view in views), min(len(views), 2)
+    rows = -(-len(views) // columns)
+    height = rows * (1.5 + 0.2 * min(max(count, 4), _MOST_GROUPS if count <= _MOST_GROUPS else 14))
+    axes = [canvas(ax, height)] if len(views) == 1 else panels(ax, rows, columns, height)
+    for each, view in zip(axes, views):
+        _forest(each, view)
+    for each in axes[len(views) :]:
+        each.set_axis_off()
+    return axes[0]
+
+
+def _forest(ax: Axes, view: Estimates) -> None:
+    estimate, (name, units, null) = next(iter(view.tables.values()))["estimate"], view.measure
+    assert null is not None and view.axis.labels is not None
+    many, bounds, y = len(estimate) > _MOST_GROUPS, _bounds(view), np.arange(len(estimate))
+    order = np.argsort(-estimate) if many else y
+    low, high = bounds[0][0][:, order]
+    colours = np.where((low <= null) & (null <= high), "#8C8C8C", BLUE).tolist()
+    for ends, thickness in bounds:
+        ax.hlines(
+            y, ends[0, order], ends[1, order], colors=colours, linewidth=thickness / (1 + 2 * many), rasterized=many
+        )
+    dots(ax, estimate[order], y, color=GREY if many else colours, alpha=1, s=4 if many else 30)
+    ax.axvline(null, color="black", linewidth=0.8, zorder=0)
+    if many:  # the few widest intervals would flatten the rest
+        ends = np.r_[np.nanquantile(low, 0.05), np.nanquantile(high, 0.95), estimate, null]
+        least, most = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
+        ax.set_xlim(least - (most - least or 1) / 20, most + (most - least or 1) / 20)
+    named = np.linspace(0, len(y) - 1, 10).round().astype(int) if many else y
+    ax.set_yticks(named, [short(view.axis.labels[order[i]], 18) for i in named], fontsize=9, parse_math=False)
+    ax.set_ylim(len(y) * 1.02 - 0.5, -0.5 - len(y) * 0.02)
+    in_units(ax.xaxis, units)
+    ax.locator_params(axis="x", nbins=4)
+    sorting = f"{view.axis.name}: {len(y):,}, sorted" if many else view.axis.name
+    label(ax, short(view.title), short(name, 38), sorting, f"{_levels(view)} Grey: includes {null:g}.")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 import regband as rb
 
@@ -35,7 +36,7 @@ if __name__ == "__main__":
     figures["event"] = firms.plot("event", terms="treated:C(year)", to=2020)
     stores = rb.fit("sales ~ promotion + visitors", rb.example("stores"), cluster="store", method="bootstrap")
     figures["bootstrap"] = stores.plot("bootstrap")
-    houses = rb.example("homes")
+    houses = pl.read_csv(rb.example("homes"))
     dear = houses.with_columns(dear=houses["price"] > houses["price"].median())
     figures["calibration"] = rb.fit("dear ~ area + age", dear, family="binomial").plot("diagnostics")
     figures["groups"] = rb.fit_by("price ~ area + age", houses, by="district").plot("area")

@@ -103,7 +103,7 @@ def test_many_groups_stay_short_and_a_failed_one_is_named(read):
 def test_groups_lead_with_the_totals_of_their_forecasts(read):
     fits = rb.fit_by("y ~ 1", DATA[:80].with_columns(t=np.arange(80) // 2, g=np.tile([1, 2], 40)), by="g", time="t")
     total = fits.forecast(3, total=True).select("estimate", "pred_low", "pred_high").row(0)
-    assert total == after(read(fits, steps=3), "For g 1, y is forecast at")
+    assert total == after(read(fits, steps=3), "For g 1, the total of y is forecast at")
 
 
 def test_the_commands_take_groups(tmp_path):
@@ -131,7 +131,18 @@ def test_a_workbook_gives_its_number_format(read, tmp_path, code, shown):
         book.active.append(row)
         book.active.cell(book.active.max_row, 1).number_format = code
     book.save(tmp_path / "data.xlsx")
-    assert re.search(f"The mean of y is {shown}", read(rb.fit("y ~ 1", tmp_path / "data.xlsx")))
+    fit = rb.fit("y ~ 1", tmp_path / "data.xlsx")
+    assert re.search(f"The mean of y is {shown}", read(fit))
+
+
+def test_a_report_outlives_its_workbook(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("y",), *DATA[:30].select("y").rows()]:
+        book.active.append(row)
+    book.save(path := tmp_path / "data.xlsx")
+    fit = rb.fit("y ~ 1", path)
+    path.unlink()
+    assert "The mean of y is" in read(fit)
 
 
 def test_a_response_of_dates_is_told_in_dates_and_days(read):

@@ -128,7 +128,10 @@ class SheetReader:
         """By folded name, the sign that the formats of a column's first numbers share. It opens the workbook again."""
         layout, signs = self.layout, {}
         rows = range(layout.first, layout.first + min(len(self.grid), HEAD_ROWS))
-        formats = number_formats(self.stored, self.sheet, layout.columns, rows)
+        try:
+            formats = number_formats(self.stored, self.sheet, layout.columns, rows)
+        except RegbandError:  # the file has gone or changed, and the rows that were read still stand
+            return {}
         for name, cells in zip(layout.columns, self.cells):
             codes = {code for code, cell in zip(formats.get(name, ()), cells) if code and isinstance(cell, int | float)}
             if len(found := set(map(_sign, codes)) - {""}) == 1:

@@ -93,7 +93,8 @@ def _category(regression: Regression, name: object) -> object:
 def _title(question: Prediction, what: str, factors: bool) -> str:
     response = response_of(question)
     if response.family:
-        return response.ratios.name if factors else f"{what} on {response.subject}"
+        points = ", in percentage points" * bool(response.event)
+        return response.ratios.name if factors else f"{what} on {response.subject}{points}"
     if factors:
         return f"{what} on {response.changes.name}, as factors"
     return f"{what} on {question.regression.estimate.design.spec.response.name}"

@@ -171,7 +171,9 @@ def _answers(grouped: Grouped, question: Prediction, asked: Request) -> tuple[st
         assert clock is not None
         sections = [_estimates("Step by step", response, each, [*by, clock.name], "forecast")]
         if asked.steps > 1:
-            total = _estimates(f"Total of the next {asked.steps} steps", response.summed, ahead(True), by, "forecast")
+            name = f"the {'total of ' * (not response.event)}{response.summed.values.name}"
+            summed = replace(response.summed, values=response.summed.values._replace(name=name))
+            total = _estimates(f"The next {asked.steps} steps", summed, ahead(True), by, "forecast")
             sections = [total, sections[0]._replace(sentences=())]
         return f"Forecast of {response.values.name}", sections
     if asked.new is not None:

@@ -118,8 +118,8 @@ def test_a_difference_in_differences_is_told_and_an_open_direction_keeps_its_int
 def test_a_family_s_coefficients_multiply_and_its_averages_do_not(read):
     fit = rb.fit("won ~ x + w * g", DATA | {"won": 1 * (DATA["y"] + 2 * DATA["w"] > 13)}, family="binomial")
     text = read(fit)
-    says(text, "in x, the odds of won are", 100 * (fit.confint(back_transform=True)[CONFIDENT].to_numpy()[1] - 1))
-    says(text, "For every 1 more in w, on average, won is", fit.effects("w")[CONFIDENT].row(0))
+    says(text, "the odds ratio is", fit.confint(back_transform=True)[CONFIDENT].to_numpy()[1])
+    says(text, "For every 1 more in w, on average, the chance of won is", 100 * fit.effects("w")[CONFIDENT].to_numpy())
 
 
 def test_terms_that_matter_only_together_are_said_to(read):
@@ -143,7 +143,7 @@ def test_each_part_has_the_verdict_on_its_own_intervals(read):
         ("log(z) ~ x * g + t", 80, {"time": "t", "weights": "w"}, "need a positive weight"),
         ("y ~ x + C(firm)", 80, {"cluster": "firm"}, "Against rows where firm is 0"),
         ("y ~ 0 + g + x:I(x > 0)", 80, {}, "Where g is b rather than a"),
-        ("y ~ x:C(g) | firm + g", 80, {}, "levels of firm and g are allowed for"),
+        ("y ~ x:C(g) | firm + g", 80, {}, "levels) and g (3 levels) are allowed for"),
         ("y ~ x + C(t)", 160, {}, "levels of t are allowed for"),
     ],
 )

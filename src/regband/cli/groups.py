@@ -8,13 +8,14 @@ import polars as pl
 from regband.by import Fits
 from regband.cli.at import combinations, lists
 from regband.cli.options import Model, New, Output, pairs
+from regband.cli.predictions import STEPS
 from regband.cli.session import asked_for
 from regband.cli.streams import complain
 from regband.cli.writer import Writer
 from regband.engine.threads import single_blas
 from regband.errors import RegbandError, counted, listing
 from regband.inference.grouped import Grouped
-from regband.present.grids import COEFFICIENT, Style
+from regband.present.grids import COEFFICIENT, ROW, Headings, Style
 
 
 class GroupSession(Writer):
@@ -40,9 +41,9 @@ class GroupSession(Writer):
         for note in self.fits.notes:
             complain(f"Note: {note}")
 
-    def _show_values(self, table: pl.DataFrame, options: dict[str, Any]) -> None:
+    def _show_values(self, table: pl.DataFrame, options: dict[str, Any], bounds: Headings = ROW) -> None:
         units = "in the original units" if options["back_transform"] else f"of {self.response}"
-        self.show([table], Style(options["level"]), [f"Values are {units}.", *self.remarks])
+        self.show([table], Style(options["level"], bounds), [f"Values are {units}.", *self.remarks])
 
     def confint(self, level: Any, **options: Any) -> None:
         self.show([self.fits.confint(level, **options)], Style(level, COEFFICIENT), self.remarks)
@@ -57,4 +58,5 @@ class GroupSession(Writer):
         self._show_values(self.fits.predict(self.new, **options), options)
 
     def forecast(self, steps: int, **options: Any) -> None:
-        self._show_values(self.fits.forecast(steps, self.new, **options), options)
+        self.remarks[-1] = "Each forecast starts from where its series last stood."
+        self._show_values(self.fits.forecast(steps, self.new, **options), options, STEPS)

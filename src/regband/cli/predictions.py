@@ -19,14 +19,14 @@ from regband.present.grids import ROW, Style, label, shows_median
 _MEDIAN = "The median is the middle case: half of such cases lie below it."
 _WANDERING = "wandering, as learnt from the series"
 _KINDS = {"both": ("line", "predictions"), "confidence": ("line",), "prediction": ("predictions",), "none": ()}
-_STEPS = {"conf": "interval for the expected value", "pred": "interval for the actual value"}
+STEPS = {"conf": "interval for the expected value", "pred": "interval for the actual value"}
 
 
 def _style(question: Prediction, forecasts: bool) -> Style:
     levels = question.levels
     return Style(
         list(levels.values) if levels.listed else levels.values[0],
-        _STEPS if forecasts else ROW,
+        STEPS if forecasts else ROW,
         of_response=True,
         back_transform=question.scale is not IDENTITY,
         errors=None if forecasts else question.kind.name,

@@ -233,7 +233,10 @@ def _examined(raw: Raw, uses: Sequence[Use]) -> dict[Use, Evidence]:
 def _require_unit(name: str, wanted: str, found: str, where: str) -> None:
     """A bare number can be in the currency of the others. Beside percentages, 0.5 could be 0.5% or 50%."""
     if (wanted and found) or "%" in (wanted, found):
-        fix = {"%": "Write each as text with its sign, as in '5%'", "": "Write them without the sign, on that scale"}
+        fix = {
+            "%": "Write each as text with its sign, as in '5%'",
+            "": "Write them without the sign, on that scale: 0.6 for a cell that a sheet shows as 60%",
+        }
         raise RegbandError(
             f"Column {quote(name)} holds {in_unit(found)} in {where}, but it held {in_unit(wanted)} before. "
             f"{fix.get(wanted, f'Convert them to {wanted}')}."

@@ -70,6 +70,9 @@ class _Cells:
                     family.link(values),
                     *(each / family.slope(values) for each in (gradients, totals)),
                 )
+        slopes = np.array([bool(each.slope_of) for each in scenarios] * len(self.cells))
+        if (slopes & ~gradients.any(axis=0)).all() and not fitted.design.spec.offsets and not self.variables:
+            raise RegbandError("The response only jumps along that predictor. Compare two of its values with at=.")
         combined = [
             {cell * len(scenarios) + i: weight for i, weight in row.items()}
             for cell in range(len(self.cells))

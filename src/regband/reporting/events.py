@@ -47,7 +47,10 @@ def _of_term(design: Design, term: Term) -> _Periods:
 def _periods(design: Design, terms: list[Any]) -> _Periods:
     if not terms:
         choices = [term.name for term in design.terms if any(each.levels is not None for each in term.factors)]
-        raise RegbandError(f"Name the term of the periods, or list its coefficients, in terms=. {suggest('', choices)}")
+        if len(choices) != 1:
+            hint = suggest("", choices)
+            raise RegbandError(f"Name the term of the periods, or list its coefficients, in terms=. {hint}")
+        terms = choices
     if len(terms) == 1 and (term := find_term(design, terms[0])):
         return _of_term(design, term)
     return _Periods("", list(map(str, terms)), [find_column(design, str(text)) for text in terms])

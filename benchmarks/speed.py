@@ -1,4 +1,4 @@
-"""Time every call and command beside its peers: speed.py [fits] [calls] [resampling] [commands] [--write]"""
+"""Time every call and command beside its peers: speed.py [fits] [calls] [models] [resampling] [commands] [--write]"""
 
 import io
 import shutil
@@ -221,6 +221,42 @@ def calls():
     publish("questions", ["Call", "1 row", "100,000 rows"], cells)
 
 
+def models():
+    import glum
+    import marginaleffects
+
+    rows, rng = 1_000_000, np.random.default_rng(3)
+    frame, formula = table(rows)
+    names, line = frame.drop("y").columns, (frame["y"].to_numpy() - 10) / 3
+    cells = []
+    for family, y in (("binomial", 1.0 * (line + rng.logistic(size=rows) > 1)), ("poisson", rng.poisson(np.exp(line)))):
+        data = frame.with_columns(y=y).to_pandas()
+        model, X = glum.GeneralizedLinearRegressor(family=family, alpha=0, gradient_tol=1e-8), data[names]
+        theirs = {"binomial": smf.logit, "poisson": smf.poisson}[family]
+        peers = {
+            "statsmodels": seconds(lambda: theirs(formula, data).fit(disp=0, cov_type="HC0").conf_int()),  # noqa: B023
+            "glum": seconds(lambda: model.fit(X, y).coef_table(X, y, robust=True)),  # noqa: B023
+        }
+        ours = seconds(lambda: rb.fit(formula, data, family=family).confint())  # noqa: B023
+        cells.append([f'`family="{family}"`', *beside(ours, peers)])
+    for count in (1_000, 20_000):
+        grouped = frame.with_columns(g=rng.integers(count, size=rows))
+        report = polars_ds.lin_reg_report(*names, target="y", add_bias=True, std_err="hc3")
+        peer = seconds(lambda: grouped.group_by("g").agg(report))  # noqa: B023
+        ours = seconds(lambda: rb.fit_by(formula, grouped, by="g").confint())  # noqa: B023
+        cells.append([f"`fit_by`, {count:,} groups", *beside(ours, {"polars-ds": peer})])
+    curved, data = "y ~ x0 * x1 + I(x2**2) + x2 + x3", frame.to_pandas()
+    fit, model = rb.fit(curved, data), smf.ols(curved, data).fit(cov_type="HC3")
+    peer = seconds(lambda: marginaleffects.avg_slopes(model, variables=["x0", "x2"]))
+    cells.append(
+        [
+            "`effects` of two predictors, after the fit",
+            *beside(seconds(lambda: fit.effects("x0", "x2")), {"marginaleffects": peer}),
+        ]
+    )
+    publish("models", ["Job", "regband", "Fastest peer", "Ratio"], cells)
+
+
 def resampling():
     from mapie.regression import ConformalizedQuantileRegressor, CrossConformalRegressor
     from scipy import stats
@@ -312,4 +348,4 @@ def commands():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(fits, calls, resampling, commands)
+    main(fits, calls, models, resampling, commands)

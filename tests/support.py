@@ -73,3 +73,10 @@ def regband(*words, **options):
     return subprocess.run(
         [sys.executable, "-m", "regband", *map(str, words)], capture_output=True, encoding="utf-8", **options
     )
+
+
+def saved_answers(model):
+    """What the sample models in tests/saved are asked."""
+    new = {"x": [-1.0, 0.5], "w": 1.5, "g": "b", "twin": "a", "firm": 3, "many": 7, "day": ["2024-03-01", "2024-08-15"]}
+    tables = model.confint()[-1], model.predict(new), model.total(new), model.probability(new, above=0.5)
+    return [table.select(pl.col(pl.Float64)).rows() for table in tables]

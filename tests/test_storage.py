@@ -1,15 +1,17 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from support import made_up, regband, same
+from support import made_up, regband, same, saved_answers
 
 import regband as rb
 from regband import limits
 from regband.data import source
 from regband.storage import document
+from regband.storage.values import KINDS
 
 FORMULA = "log(y + 20) ~ poly(x, 2) + bs(z, df=4) + g + scale(w)"
 NEW = pl.DataFrame({"x": [-1.0, 0.5, 9], "z": 1.0, "g": ["a", "c", "b"], "w": 2.0, "t": [9_000.0, 9_001, 9_002]})
@@ -177,3 +179,17 @@ def test_the_commands_take_a_model_in_place_of_data_and_formula(tmp_path):
     ):  # fmt: skip
         done = regband(*words)
         assert done.returncode == 2 and message in done.stderr
+
+
+SAMPLES = sorted(Path(__file__).with_name("saved").glob("format-*/*.json"))
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_files_of_every_format_open_and_answer_as_they_did(path):
+    recorded = json.loads(path.parent.with_name(path.parent.name.replace("format", "answers") + ".json").read_text())
+    for ours, theirs in zip(saved_answers(rb.load(path)), recorded[path.stem], strict=True):
+        np.testing.assert_allclose(np.array(ours, float), np.array(theirs, float), rtol=1e-6, atol=1e-12)
+
+
+def test_the_samples_hold_every_type_of_the_format():
+    assert {name for path in SAMPLES for name in re.findall(r'"type": ?"([^"]+)"', path.read_text("utf-8"))} == {*KINDS}

@@ -183,7 +183,7 @@ def _labels(use: Use, column: Column, reading: Reading) -> Labels:
         column = _as_typed(use, column)
     if column.ordered and not reading.missing:
         return column
-    if reading.typed and not reading.missing and "".join(column.labels).isdigit() and all(column.labels):
+    if reading.typed and not reading.missing and column.rising:
         return column  # whole numbers have one spelling
     labels: list[Any] = [text if text.isascii() else normalize("NFC", text) for text in column.labels]
     if not reading.typed:  # as a spreadsheet writes whole numbers and days

@@ -51,9 +51,10 @@ class Labels:
     labels: Sequence[str]
     ordered: bool = False  # the column is a category by its type, with this order
     numbers: Sequence[float] = ()  # the values that the labels stand for, as in a Stata file
+    rising: bool = False  # the labels are whole numbers in order
 
     def __getitem__(self, rows: slice | Array) -> "Labels":
-        return Labels(self.codes[rows], self.labels, self.ordered, self.numbers)
+        return Labels(self.codes[rows], self.labels, self.ordered, self.numbers, self.rising)
 
     def text(self) -> pl.Series:
         return pl.Series([*self.labels, None], dtype=pl.String).gather(self.codes)
@@ -101,7 +102,10 @@ def factorise(series: pl.Series) -> Labels:
         if int(numbers.max()) - least < 4 * len(numbers):  # a table look-up beats hashing
             offsets = numbers - least
             seen = np.bincount(offsets) > 0
-            return Labels((np.cumsum(seen) - 1).take(offsets), list(map(str, (np.flatnonzero(seen) + least).tolist())))
+            labels = pl.Series(np.flatnonzero(seen) + least).cast(pl.String).to_list()
+            return Labels(
+                offsets if len(labels) == len(seen) else (np.cumsum(seen) - 1).take(offsets), labels, rising=True
+            )
     if series.dtype in (pl.String, pl.Categorical, pl.Null):
         text = series.cast(pl.String)
         return replace(factorise(text.cast(pl.Enum(text.unique().drop_nulls()))), ordered=False)

@@ -1,9 +1,10 @@
 """Learn levels, clusters and transforms from all the rows used, in as few passes as their nesting allows."""
 
 import re
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
+from itertools import count
 from operator import add
 from typing import Any
 
@@ -39,33 +40,48 @@ class _Tally:
     """The labels of a column, in the order met, and how many rows have each."""
 
     name: str
-    rows: dict[str, int]
-    ordered: bool
+    labels: Sequence[str]
+    rows: Array
+    ordered: bool  # by the column's type
+    rising: bool  # they are numbers that need no sorting
     limited: bool
+
+    def __post_init__(self) -> None:
+        limits.require_few_levels(self.name, int(np.count_nonzero(self.rows)) * self.limited)
 
     @classmethod
     def of(cls, name: str, column: Labels, limited: bool) -> "_Tally":
         counts = np.bincount(column.codes, minlength=len(column.labels))
-        limits.require_few_levels(name, int(np.count_nonzero(counts)) * limited)
-        return cls(name, dict(zip(column.labels, counts.tolist())), column.ordered, limited)
+        return cls(name, column.labels, counts, column.ordered, column.rising, limited)
 
     def __add__(self, other: "_Tally") -> "_Tally":
-        rows = self.rows | {label: self.rows.get(label, 0) + count for label, count in other.rows.items()}
-        limits.require_few_levels(self.name, self.limited and sum(map(bool, rows.values())))
-        return _Tally(self.name, rows, self.ordered and other.ordered, self.limited)
+        ordered = self.ordered and other.ordered
+        if self.labels == other.labels:
+            return replace(self, rows=self.rows + other.rows, ordered=ordered)
+        places = dict(zip(self.labels, count()))
+        theirs = [places.setdefault(label, len(places)) for label in other.labels]
+        rows = np.pad(self.rows, (0, len(places) - len(self.rows)))
+        rows[theirs] += other.rows
+        return _Tally(self.name, list(places), rows, ordered, False, self.limited)
+
+    @cached_property
+    def order(self) -> Array:
+        """Of the labels that occur. Numbers sort as numbers, and words as in R's usual locales."""
+        some = np.flatnonzero(self.rows)
+        if self.ordered or self.rising:
+            return some
+        labels = list(map(self.labels.__getitem__, some.tolist()))
+        numbers: list[Any] = list(map(as_number, labels))
+        words = None in numbers
+        keys: list[Any] = (
+            [(label.lower(), label.swapcase()) for label in labels] if words else list(zip(numbers, labels))
+        )
+        return some[sorted(range(len(keys)), key=keys.__getitem__)]
 
     def levels(self) -> Levels:
-        """Numbers sort as numbers, and words as in R's usual locales."""
-        labels = [label for label, count in self.rows.items() if count]
-        if self.ordered:
-            return Levels(labels)
-        identifiers = len(labels) > limits.COLUMNS and all(map(str.isdecimal, labels))
-        if identifiers and (np.diff(np.fromiter(map(float, labels), float)) > 0).all():  # often in order already
-            return Levels(labels)
-        numbers: list[Any] = list(map(as_number, labels))
-        if None in numbers:
-            return Levels(sorted(labels, key=lambda label: (label.lower(), label.swapcase())))
-        return Levels(label for _, label in sorted(zip(numbers, labels)))
+        if len(self.order) == len(self.labels) and (self.ordered or self.rising):
+            return Levels(self.labels)
+        return Levels(map(self.labels.__getitem__, self.order.tolist()))
 
 
 def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch], Any]], Any]) -> Learnt:
@@ -98,7 +114,7 @@ def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch],
             except StopIteration as finished:
                 transforms[call] = finished.value
                 del statistics[call]
-    sizes = {use: np.fromiter(map(tallies[use].rows.get, labels), int) for use, labels in levels.items()}
+    sizes = {use: tally.rows[tally.order] for use, tally in tallies.items()}
     notes = tuple(note for use, labels in levels.items() for note in _lookalikes(use.name, labels))
     crossed = [Groups.of(effect, levels) for effect in spec.effects if len(effect) > 1]
     occurring = scan(partial(_combinations, spec, crossed, levels)) if crossed else {}

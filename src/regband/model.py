@@ -123,7 +123,7 @@ class Fit(TermCalls, RowCalls, ShowingCalls, PaperCalls):
     def r_squared(self) -> float:
         """The share of variation explained; about 0 rather than the mean if there is no intercept, as in R.
 
-        Of a family, it is the share of the deviance about the mean.
+        Of a family, it is the share of the deviance of a fit with only an intercept and any offset.
         """
         return self._regression.estimate.r_squared
 

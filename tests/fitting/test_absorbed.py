@@ -337,3 +337,25 @@ def test_streams_and_workers(monkeypatch, tmp_path):
                     expected.predict(data[:3], interval="confidence"),
                     1e-7,
                 )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"cluster": "g"}, {"cluster": "h"}, {"family": "poisson"}, {"weights": "w"}], ids=str
+)
+def test_one_effect_over_many_blocks(options):
+    rng, rows = np.random.default_rng(0), 70_000
+    data = {"x": rng.normal(size=rows), "g": rng.integers(12, size=rows), "h": rng.integers(30, size=rows)}
+    data |= {"y": rng.poisson(3, rows), "w": rng.uniform(1, 2, rows)}
+    absorbed, dummies = (rb.fit(formula, data, **options) for formula in ("y ~ x | g", "y ~ x + C(g)"))
+    assert absorbed.confint()["conf_low", "conf_high"].row(0) == pytest.approx(
+        dummies.confint()["conf_low", "conf_high"].row(1), rel=0.01
+    )
+    assert absorbed.predict({"x": 0, "g": 1, "w": 1})["pred_high"][0] > 3 and "Checks" in str(absorbed)
+
+
+def test_one_treated_cluster_is_too_few_for_cr1():
+    unit, t = np.divmod(np.arange(27 * 6), 6)
+    data = {"unit": unit, "t": t, "d": 1.0 * ((unit == 0) & (t > 2)), "y": np.random.default_rng(1).normal(size=len(t))}
+    assert (
+        rb.fit("y ~ d | unit + t", data, cluster="unit", method="cr1").check().intervals["coefficients"] == "unreliable"
+    )

@@ -46,8 +46,7 @@ def test_the_textbook_is_glm(name):
     close(fit.predict(DATA[:3])["std_error"], r["mean_error"])
     for method in ("hc0", "hc3"):
         close(fitted(name, method=method).confint()["std_error"], r[method])
-    if name != "count":  # R's null model keeps the offset
-        close(fit.r_squared, 1 - r["deviance"] / r["null_deviance"])
+    close(fit.r_squared, 1 - r["deviance"] / r["null_deviance"])
 
 
 def test_absorbed_effects_are_the_dummies():
@@ -284,3 +283,16 @@ def test_the_default_for_amounts_is_close_to_the_jackknife_by_refitting():
     ours, theirs = (abs(np.log(each.vcov() / (moves.T @ moves))).max() for each in (fit, expected))
     assert ours < min(0.15, theirs / 2)
     close(fit.test("x")["p_value"], fit.confint()["p_value"][1:])
+
+
+def test_a_rate_with_its_exposure_as_weight_is_the_count_with_an_offset():
+    counts, rates = fitted("count"), rb.fit("I(count / exposure) ~ x + g", DATA, family="poisson", weights="exposure")
+    close(
+        rates.predict(DATA)[BOUNDS].to_numpy() * DATA["exposure"].to_numpy()[:, None],
+        counts.predict(DATA)[BOUNDS],
+        1e-4,
+    )
+    close(rates.total(DATA[:9])[BOUNDS], counts.total(DATA[:9])[BOUNDS], 1e-4)
+    close(rates.r_squared, counts.r_squared)
+    gaps = DATA.with_columns(x=pl.when(pl.col("firm") > 2).then("x"))
+    close(fitted("count", gaps).r_squared, fitted("count", gaps.drop_nulls()).r_squared)

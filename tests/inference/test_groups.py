@@ -63,7 +63,7 @@ def test_a_group_that_cannot_be_fitted_has_its_reason():
     table = fits.predict({"store": [99, 1, 50, None], "w": 0.5}, level=[0.8, 0.9], keep="w")
     assert table["estimate"].is_null().to_list() == [True, False, True, True] * 2
     assert table["store"].to_list() == [99, 1, 50, None] * 2 and table["level"].to_list() == [0.8] * 4 + [0.9] * 4
-    assert "not in the data" in table["note"][2]
+    assert "has no group" in table["note"][2]
     with pytest.raises(KeyError, match="cannot be fitted"):
         fits[99]
     with pytest.raises(rb.RegbandError, match="No group can be fitted"):
@@ -103,3 +103,18 @@ def test_each_series_is_forecast_on_its_own_calendar():
     assert_frame_equal(table.filter(store=2).drop("store"), alone.forecast(2, {"w": [0.1, 0.4]}))
     assert "no future values" in table.filter(store=1)["note"][0]
     assert_frame_equal(fits.forecast(5, {"w": 1}, total=True)[2].drop("store"), alone.forecast(5, {"w": 1}, total=True))
+
+
+def test_a_group_says_where_its_terms_mean_something_else():
+    data = stores(count=2).filter((pl.col("store") == 0) | (pl.col("g") != "a"))
+    assert (
+        rb.fit_by("y ~ g", data, by="store").confint()["note"].to_list()
+        == [None] * 3 + ["Its reference level of g is 'b'."] * 2
+    )
+    fits = rb.fit_by(
+        "e ~ w",
+        data.with_columns(e=pl.when(pl.col("k") > 2).then(pl.lit("yes")).otherwise(pl.lit("no"))),
+        by="store",
+        family="binomial",
+    )
+    assert fits.notes == ("The event is e = 'yes', as against 'no'.",)

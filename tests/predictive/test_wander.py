@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import linalg, signal, stats
 
+import regband as rb
 from regband.errors import RegbandError
 from regband.predictive.wander import Ahead, Original, Wander, kalman, learn, learning, search
 from regband.predictive.wander.parts import AR, LEVEL, NOISE, SEASON, SLOPE
@@ -70,6 +71,7 @@ def test_each_setting_gives_what_dense_generalised_least_squares_gives(period, f
     roots, typical = roots / stats.gmean(roots[:90]), stats.gmean(roots[:90])
     x, y, back = q.T / roots[:90, None] / typical, residuals / roots[:90] / typical, np.argsort(order)
     history = kalman.History(np.vstack([q, residuals]), roots[:90], sizes[:90], times[:90] * 1.0, period, 1 / 90)
+    monkeypatch.setattr(learning, "_SWINGING", np.inf)  # so that each setting is the only one tried
     chosen = [settings.correlations.argmin(), settings.variances[:, SLOPE].argmax(), 3, 10, 30]
     for i in chosen:
         size = sizes[order] ** POWERS[settings.powers[i]]
@@ -254,3 +256,21 @@ def test_a_mean_after_a_logarithm_stays_inside_its_bounds_however_wide_they_are(
         (low, high), (least, most) = found.expected.bounds(0.025), found.actual.bounds(0.025)
         assert (np.diff([least, low, found.estimate, high, most], axis=0) >= 0).all() and np.isfinite(most).all()
         assert (found.estimate < found.actual.quantile(0.9)).all()
+
+
+def test_a_series_that_is_often_zero_gives_zero_its_chance():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(40):
+        y = (rng.random(72) < 0.3) * rng.gamma(2, 5, 72)
+        fit = rb.fit("y ~ 1", {"y": y[:60], "t": np.arange(60)}, time="t")
+        chances = fit.probability({"t": [60, 70]}, above=0)["probability"]
+        found.append([np.mean(y[60:] <= fit.forecast(12)["pred_high"].to_numpy()), chances.mean()])
+    covered, chance = np.mean(found, axis=0)
+    assert 0.94 < covered < 0.995 and 0.22 < chance < 0.4
+
+
+def test_the_rise_of_a_cycle_is_not_carried_on():
+    t = np.arange(221)
+    y = 100 * np.sin(np.cumsum(2 * np.pi / 11 + np.random.default_rng(0).normal(0, 0.1, len(t))))
+    end = 200 + int(np.diff(y)[199:].argmax())
+    assert rb.fit("y ~ t", {"y": y[: end + 1], "t": t[: end + 1]}, time="t").forecast(11)["estimate"].max() < 200

@@ -36,12 +36,6 @@ def _dispersion(setting: Setting, sums: Array) -> tuple[Verdict, list[Numbers]] 
     estimate, family = setting.estimate, setting.estimate.design.spec.family
     assert family is not None
     count, dispersion, single = estimate.nobs - estimate.separated, estimate.variance, family.most == 1 and not sums[3]
-    if single and estimate.design.spec.weights and dispersion > 2 and setting.method.unequal_variance:
-        advice = (
-            "Each row is taken as one case, whatever its weight. If the weights count cases, the intervals are too "
-            "wide: give each combination of the predictors one row, with its share of events."
-        )
-        return Verdict(verdicts.CAUTION, advice), [(dispersion, np.nan)]
     if single or family.dispersed:
         advice = "Values of 0 and 1 can have no other variance." if single else "The gamma family estimates it."
         return Verdict(verdicts.NOT_APPLICABLE, advice), [(dispersion, np.nan)]
@@ -129,7 +123,9 @@ def _events(setting: Setting, sums: Array) -> tuple[Verdict, list[Numbers]] | No
     return Verdict(verdicts.CAUTION, advice, base.MEANS), [(each, np.nan)]
 
 
-DISPERSION = Assumption("dispersion", "overdispersion", ("pearson",), _dispersion, _kernel, least_squares=False)
+DISPERSION = Assumption(
+    "dispersion", "excess or lack of scatter", ("pearson",), _dispersion, _kernel, least_squares=False
+)
 CALIBRATION = Assumption("calibration", "poor calibration", ("grouped-means",), _calibration, least_squares=False)
 SEPARATION = Assumption("finite estimates", "separation", ("separated-rows",), _separation, least_squares=False)
 EVENTS = Assumption("enough events", "few events", ("events-per-term",), _events, _kernel, least_squares=False)

@@ -52,10 +52,16 @@ def _judge(setting: Setting, _: None) -> tuple[Verdict, list[Numbers]]:
     weakest = kept[np.argmin(reference.df[kept])]
     df, name = reference.df[weakest], setting.estimate.design.names[weakest]
     found = f"The estimate of {name} rests on the equivalent of about {df + 1:,.0f} {units}"
+    alone = np.zeros(len(reference.df), bool) if reference.pooled is None else reference.pooled
+    if alone[kept].any() and not setting.method.few_units:
+        found = f"The estimate of {setting.estimate.design.names[alone.argmax()]} rests on a single one of the {units}"
+    known = setting.method.textbook and np.isinf(setting.estimate.textbook_variance[1])
     own, independent = setting.regression.coefficients.sampling.student, setting.dependence.argument is None
-    narrow = (own.offset(0.975) < _TOO_NARROW * reference.offset(0.975)) & (reference.df < _ENOUGH)
+    narrow = (own.offset(0.975) < _TOO_NARROW * reference.offset(0.975)) & ((reference.df < _ENOUGH) | alone)
     if not (setting.method.textbook or setting.method.default) and narrow.any():
         verdict = Verdict(verdicts.UNRELIABLE, f'{found}, too few for this method. Use method="robust".', base.MEANS)
+    elif known:
+        verdict = Verdict(verdicts.NOT_APPLICABLE, "The variance is taken as known, so it is the events that count.")
     elif setting.estimate.nobs < base.FEW_ROWS:
         verdict = Verdict(verdicts.TOO_FEW, f"{found}, so the intervals lean on the errors being roughly normal.")
     elif independent and (quiet := _quiet_rows(setting)):

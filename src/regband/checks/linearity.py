@@ -154,6 +154,15 @@ def _judge(setting: Setting, sums: _Sums) -> tuple[Verdict, list[Numbers]]:
     return _verdict(setting, list(dict.fromkeys(filter(None, along))), sizes[named][0], clear), numbers
 
 
+def _curves(variable: Variable, setting: Setting) -> str:
+    """Only those that the values allow."""
+    text, columns = variable.node.typed, setting.passes.sample.rows.values
+    values = setting.estimate.design.numbers(variable, columns)
+    knots = len(np.unique(np.quantile(values, np.linspace(0, 1, 5)))) == 5
+    curve = f"a spline such as ns({text}, df=4)" if knots else f"a curve such as poly({text}, 2)"
+    return f"Try {'a logarithm, or ' * bool(values.min() > 0 and 'log' not in text)}{curve}."
+
+
 def _verdict(setting: Setting, along: list[Variable], size: float, clear: bool) -> Verdict:
     if not clear and size < _MATTERS:
         return setting.quiet("curvature")
@@ -167,7 +176,7 @@ def _verdict(setting: Setting, along: list[Variable], size: float, clear: bool) 
     elif along[0].width:
         fix = f"Give {along[0].name} more degrees of freedom."
     else:
-        fix = f"Try a logarithm, or a spline such as ns({along[0].node.typed}, df=4)."
+        fix = _curves(along[0], setting)
     # A sandwich over rows or clusters holds for the population's least-squares slopes, whatever the shape.
     serial = setting.dependence.series is not None
     slopes = serial or not setting.method.unequal_variance

@@ -34,7 +34,7 @@ def _cycles(calendar: Calendar, steps: Array, residuals: Array, time: str) -> li
         if not calendar.regular or not len(periods):
             return []
         period = _clearest(periods, whole[-_SEARCHED:], residuals[-_SEARCHED - 1 :])
-        angle = f"2 * pi * {time} / {period * calendar.size:.10g}"
+        angle = f"2 * pi * {time} / {_wave(period, whole, residuals) * calendar.size:.6g}"
         fix = f"Add each row's place in the cycle as a category, or for a plain wave, sin({angle}) + cos({angle})."
         return [_Cycle(f"{period} steps", whole % period, fix, len(periods))]
     cycles = []
@@ -56,6 +56,14 @@ def _clearest(periods: Array, steps: Array, residuals: Array) -> int:
     explained = np.add.reduceat(sums**2 / np.maximum(np.bincount(cells, minlength=len(sums)), 1), starts)
     left = np.maximum(changes @ changes - explained, 1e-9 * explained.max() + 1e-300)
     return int(periods[np.argmin(len(changes) * np.log(left) + periods * np.log(len(changes)))])
+
+
+def _wave(period: int, steps: Array, residuals: Array) -> float:
+    """The length of the strongest wave in the cycle. A wave of 9.5 steps repeats exactly only every 19."""
+    lengths = period / np.arange(1, period // 2 + 1)
+    return float(
+        lengths[np.abs(np.exp(2j * np.pi * steps[-_SEARCHED:] / lengths[:, None]) @ residuals[-_SEARCHED:]).argmax()]
+    )
 
 
 def _deviations(values: Array, places: Array) -> Array:

@@ -86,7 +86,8 @@ def require_all(regression: Regression, values: Lists, leave: Sequence[str] = ()
     estimate, examples = regression.estimate, {}
     for use in estimate.design.spec.predictors:
         if use.name not in (*values, *leave):
-            middle = sum(regression.predictor(None).extent.ranges.get(use, (0, 0))) / 2
+            ends = regression.predictor(None).extent.ranges.get(use, (0, 0))
+            middle = 1 if tuple(ends) == (0, 1) else sum(ends) / 2
             rounded = float(f"{middle:.2g}") if estimate.readings[use].kind == "number" else round(middle)
             examples[use.name] = f"--at {shlex.quote(f'{use.name}={estimate.shown(use, rounded)}')}"
     if examples:

@@ -112,7 +112,12 @@ def total(
         bounds = {"conf": "interval for the average total", "pred": "interval for the actual total"}
         style = Style(levels(level), bounds, of_response=True, back_transform=back_transform, errors=errors)
         session.show(
-            [table], style, [count + session.units(back_transform), session.verdict(errors, "line", "predictions")]
+            [table],
+            style,
+            [
+                count + session.units(back_transform) * (not session.regression.estimate.likelihood),
+                session.verdict(errors, "line", "predictions"),
+            ],
         )
 
 

@@ -15,7 +15,11 @@ from regband.cli.writer import Writer
 from regband.engine.threads import single_blas
 from regband.errors import RegbandError, counted, listing
 from regband.inference.grouped import Grouped
+from regband.predictive.scales import can_undo
 from regband.present.grids import COEFFICIENT, ROW, Headings, Style
+from regband.reporting.summary import about_factors
+
+_UNCHECKED = "No checks were run. To check a group, fit its rows alone."
 
 
 class GroupSession(Writer):
@@ -31,7 +35,13 @@ class GroupSession(Writer):
         self.grouped, self.fits, given = grouped, Fits(grouped), pairs(new.at)
         self.new: Any = new.new and replace(file, path=new.new, sheet=new.new_sheet, footer=None)
         if given:
-            groups = {name: given.pop(name) for name in by if name in given}
+            groups = {
+                use.name: [
+                    each for text in given.pop(use.name) for each in ([text] if text in labels else text.split(","))
+                ]
+                for use, labels in zip(grouped.split.groups.uses, grouped.split.groups.labels)
+                if use.name in given
+            }
             self.new = combinations(groups | lists(grouped.example, given, model.decimal))
         self.remarks = [
             f"Each of the {counted(len(grouped), 'group')} of {listing(by)} is fitted on its own.",
@@ -43,10 +53,17 @@ class GroupSession(Writer):
 
     def _show_values(self, table: pl.DataFrame, options: dict[str, Any], bounds: Headings = ROW) -> None:
         units = "in the original units" if options["back_transform"] else f"of {self.response}"
+        if can_undo(self.grouped.spec) and not options["back_transform"]:
+            units += ". For the original units, add --back-transform"
         self.show([table], Style(options["level"], bounds), [f"Values are {units}.", *self.remarks])
 
     def confint(self, level: Any, **options: Any) -> None:
-        self.show([self.fits.confint(level, **options)], Style(level, COEFFICIENT), self.remarks)
+        example, family = self.grouped.example, self.grouped.spec.family
+        linked = (
+            f"Estimates are on the scale of the link. For the {family.ratio}, add --back-transform." if family else ""
+        )
+        remarks = [about_factors(example) if options["back_transform"] else linked, *self.remarks, _UNCHECKED]
+        self.show([self.fits.confint(level, **options)], Style(level, COEFFICIENT), remarks)
 
     @property
     def varied(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Tables go to standard output or to a file, as text, CSV, JSON or a workbook."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -8,7 +9,7 @@ from regband.cli.options import Output
 from regband.cli.streams import emit, for_shell
 from regband.data.files import expand
 from regband.errors import RegbandError, choose
-from regband.present.grids import Style
+from regband.present.grids import Grid, Style
 from regband.present.output import as_csv, as_json, output_path, written
 from regband.present.verdicts import wrapped
 from regband.present.words import plain
@@ -43,9 +44,13 @@ class Writer:
             assert self.target is not None
             write_workbook(self.target, map(columns_of, tables), (("Remark", remark) for remark in remarks))
         elif self.format == "text":
-            self.write(_as_text((style.grid(table).text() for table in tables), remarks))
+            self.write(_as_text((_in_shell_words(style.grid(table)).text() for table in tables), remarks))
         else:
             self.write((as_csv if self.format == "csv" else as_json)(tables))
+
+
+def _in_shell_words(cells: Grid) -> Grid:
+    return replace(cells, footnotes=list(map(for_shell, cells.footnotes)))
 
 
 def _as_text(tables: Iterable[str], remarks: Iterable[str]) -> Iterator[str]:

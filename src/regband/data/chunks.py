@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -50,8 +51,8 @@ class Text:
         return cls(stored, name, (f"{stored.name} was read as {name} text.",) * (not encoding))
 
     def head(self, size: int) -> list[str]:
-        with self.stored.open() as stream:
-            return io.TextIOWrapper(stream, self.encoding, "replace").readlines(size)
+        with self.stored.open() as stream, io.TextIOWrapper(stream, self.encoding, "replace") as text:
+            return text.readlines(size)
 
     def rows(self, head: list[str]) -> int:
         """A guess at the number of lines, which is never 0."""
@@ -59,10 +60,10 @@ class Text:
 
     def blocks(self, skip: int = 0, size: int = 0) -> Iterator[bytes]:
         """Whole lines after the first `skip`. A blank line leads, or Polars would take `x^2` for compressed data."""
-        with self.stored.open() as stream:
+        with self.stored.open() as stream, ExitStack() as stack:
             as_stored = self.encoding == "utf-8" and b"\r" not in stream.read(2**16).replace(b"\r\n", b"")[:-1]
             stream.seek(0)
-            text: IO[Any] = stream if as_stored else io.TextIOWrapper(stream, self.encoding)
+            text: IO[Any] = stream if as_stored else stack.enter_context(io.TextIOWrapper(stream, self.encoding))
             try:
                 for _ in range(skip):
                     text.readline()

@@ -152,6 +152,8 @@ def _refusal(use: Use, stray: _Stray, reading: Reading, place: Place, beside: li
         fix = "Its decimal mark differs from that of the cells above. Correct it, or name the mark with --decimal."
     elif reading.kind == "date" and any(parse_dates(cell, order).count() for order in ORDERS):
         fix = "Its day and month are not in the order of the other dates, or the clocks skipped that time. Correct it."
+    elif reading.kind == "number" and cell[0].strip().lower() in ("yes", "no", "y", "n"):
+        fix = 'For a response of yes or no, use family="binomial".'
     elif reading.typed:
         fix = "Correct the cell, or make it a missing value."
     elif remark:

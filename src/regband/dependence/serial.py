@@ -1,6 +1,6 @@
 """Rows in a series, whose errors are related to their neighbours in time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,7 @@ from regband.predictive.wander import learn
 from regband.predictive.wander.forecast import Wander, fading_pairs
 
 _ORIGINS = 24
+_OFTEN = 0.15
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,9 @@ class Serial(Dependence):
             None if arbitrary_zero else rows.response,
             None if rows.root_weights is None else rows.roots[used],
         )
-        return learn(rows.q[:, used], rows.residuals[used], sizes, roots, series.steps[used], series.modelled_period)
+        wander = learn(rows.q[:, used], rows.residuals[used], sizes, roots, series.steps[used], series.modelled_period)
+        often_zero = sizes is not None and not scale and sizes.min() == 0 and _OFTEN < np.mean(sizes == 0) < 1
+        return replace(wander, when_positive=float(rows.response[rows.response > 0].mean())) if often_zero else wander
 
     def new_errors(self, kind: ErrorKind) -> NewErrors:
         return SerialErrors(

@@ -22,10 +22,11 @@ class Likelihood(NamedTuple):
     """What a family's fit knows beyond its last working regression."""
 
     deviance: float
-    null_deviance: float  # about the mean
+    null_deviance: float  # of the mean alone, with any offset
     total_weight: float  # as given
     separated: int  # rows that the terms predict perfectly
     infinite: tuple[int, ...]  # the columns that have no finite estimate for that reason
+    whole: bool  # every response is a whole number
 
 
 @dataclass(frozen=True)

@@ -56,9 +56,10 @@ class Tally(NamedTuple):
     loss: float = 0.0
     escaping: int = 0  # rows that the step to be watched moved toward their end of the range
     separated: int = 0
-    weight: float = 0.0  # this and the next two are summed in the first pass only
+    weight: float = 0.0  # this and the rest are summed in the first pass only
     response: float = 0.0
     least_loss: float = 0.0
+    fractions: int = 0
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,12 @@ class Linearised:
             _require_range(design, rows, y)
             line = family.link(family.start(y, given))
             weight = len(y) if prior is None else prior.sum()
-            block.tally = Tally(weight=weight, response=total(y), least_loss=total(family.least_loss(y)))
+            block.tally = Tally(
+                weight=weight,
+                response=total(y),
+                least_loss=total(family.least_loss(y)),
+                fractions=int(np.count_nonzero(y != np.rint(y))),
+            )
         else:
             line = self.line.at(design, columns, rows)
             if design.spec.offsets:
@@ -135,7 +141,8 @@ def _require_range(design: Design, rows: Batch, y: Array) -> None:
     if levels is not None and len(levels) != 2:
         raise RegbandError(
             f"A binomial response has two levels, and {quote(response.name)} has {listing(map(quote, levels))}. "
-            f"Choose the event with I({response.name} == {levels[len(levels) - 1]!r})."
+            + f"Choose the event with I({response.name} == {levels[len(levels) - 1]!r})." * (len(levels) > 2)
+            + "Both outcomes must occur." * (len(levels) < 2)
         )
     if (bad := (y <= 0 if family.dispersed else y < 0) | (y > family.most)).any():
         row = int(bad.argmax())

@@ -56,7 +56,7 @@ class Cells:
     def __add__(self, other: "Cells") -> "Cells":
         both = Cells(self.shape, self.pieces + other.pieces)
         sizes = [len(values) for *_, values in both.pieces]
-        if sum(sizes) <= 2 * sizes[0] + 2**21:
+        if sum(sizes) <= 2 * sum(sizes[:1]) + 2**21:
             return both
         table = both.table().tocoo()
         return Cells(self.shape, [(table.row, table.col, table.data)])

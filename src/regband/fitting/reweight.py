@@ -5,17 +5,19 @@ Newton's step ends as that direction. The rows that it moves are given no weight
 that only they informed then have no estimate.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from regband.data.batch import Batch
 from regband.data.source import Source
 from regband.engine.scan import Engine
 from regband.errors import RegbandError, listing
 from regband.fitting.estimate import Estimate, Likelihood
 from regband.fitting.linearised import NEAREST, Line, Linearised, Tally
 from regband.fitting.solve import Solved, solve
-from regband.formula.design import Design
+from regband.formula.design import Design, encode
 
 _PASSES = 200
 _SETTLED, _NEARLY = 1e-6, 1e-2  # the square of a step, in standard errors. The last solve squares what is left again.
@@ -23,10 +25,26 @@ _SETTLED, _NEARLY = 1e-6, 1e-2  # the square of a step, in standard errors. The 
 
 def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Linearised]:
     """The last working regression, and what makes its blocks."""
+    solved, linearised = _maximise(design, source, engine, lambda batch: batch)
+    likelihood = solved.estimate.likelihood
+    if likelihood is None or not design.spec.offsets:
+        return solved, linearised
+    # The null model keeps the offset, and the rows that the terms allow.
+    bare = encode(replace(design.spec, terms=(), intercept=True, effects=()), design.learnt)
+    null = _maximise(bare, source, engine, lambda batch: design.block(batch).rows if solved.dropped else batch)[0]
+    assert null.estimate.likelihood is not None
+    likelihood = likelihood._replace(null_deviance=null.estimate.likelihood.deviance)
+    return solved._replace(estimate=replace(solved.estimate, likelihood=likelihood)), linearised
+
+
+def _maximise(
+    design: Design, source: Source, engine: Engine, rows: Callable[[Batch], Batch]
+) -> tuple[Solved, Linearised]:
     family = design.spec.family
     assert family is not None
     design = replace(design, shift=np.append(design.shift[:-1], 0))
-    first = solve(design, source, engine, Linearised(family))
+    start = Linearised(family)
+    first = solve(design, source, engine, lambda design, batch, complete: start(design, rows(batch), complete))
     sums: Tally = first.tally
     average, count = sums.response / sums.weight, first.estimate.nobs
     if not 0 < average < family.most:
@@ -40,7 +58,7 @@ def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Li
 
     def solved(near: Linearised) -> Solved:
         complete = not first.dropped
-        return solve(design, source, engine, lambda design, batch, _: near(design, batch, complete))
+        return solve(design, source, engine, lambda design, batch, _: near(design, rows(batch), complete))
 
     line, step, least, share, gain = Line.of(first.estimate), None, np.inf, 1.0, 0.0
     for _ in range(_PASSES):
@@ -69,7 +87,9 @@ def reweight(design: Design, source: Source, engine: Engine) -> tuple[Solved, Li
         if not last.tally.escaping:
             deviance = max(2 * (last.tally.loss - sums.least_loss), 0)
             infinite = _lost(first.estimate, last.estimate)
-            likelihood = Likelihood(deviance, null_deviance, sums.weight, last.tally.separated, infinite)
+            likelihood = Likelihood(
+                deviance, null_deviance, sums.weight, last.tally.separated, infinite, not sums.fractions
+            )
             return first._replace(estimate=replace(last.estimate, likelihood=likelihood)), final.settled()
         if last.tally.escaping + last.tally.separated > count - 2:
             raise _complete(design)

@@ -124,4 +124,11 @@ def series(passes: "Passes") -> Series:
     notes = [
         f"{note} Forecasts allow for that; the coefficients' intervals take the rows as consecutive." for note in notes
     ]
+    if calendar.coding in ("202312", "20231231", "20234") and use.name in [
+        each.name for each in passes.estimate.design.spec.measured
+    ]:
+        notes.append(
+            f"As a term, {quote(use.name)} is a plain number, which jumps at the turn of each year, so its coefficient "
+            "is no change for each step. For that, give it as a date."
+        )
     return Series(use.name, passes.working(values), times, calendar, steps, tuple(notes))

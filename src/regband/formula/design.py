@@ -96,13 +96,16 @@ class Design:
                     matrix[-1] -= self.offset(values)
         return matrix
 
+    def numbers(self, variable: Variable, values: Values) -> Array:
+        return self._factor(Factor(variable, None), values)
+
     def response(self, values: Values) -> Array:
-        return self._factor(Factor(self.spec.response, None), values)
+        return self.numbers(self.spec.response, values)
 
     def offset(self, values: Values) -> Array | float:
         """The sum of the offsets, which is NaN where one is missing."""
         with np.errstate(all="ignore"):
-            return sum((self._factor(Factor(offset, None), values) for offset in self.spec.offsets), 0.0)
+            return sum((self.numbers(offset, values) for offset in self.spec.offsets), 0.0)
 
     def labels(self, factor: Factor) -> Levels | None:
         """All levels of a category, which `factor.levels` gives positions in, or None for a number."""
@@ -139,8 +142,11 @@ class Design:
             weights = None if block.weights is None else block.weights.take(rows)
             block = Block(batch, rows, matrix.take(rows, axis=1), weights, dropped)
         if not _is_finite(block.matrix):
-            last = " - ".join(variable.name for variable in (spec.response, *spec.offsets))
-            refuse_infinite(block.matrix, [*self.names, last], block.rows.place)
+            for offset in spec.offsets:
+                with np.errstate(all="ignore"):
+                    values = self.numbers(offset, block.rows.values)
+                refuse_infinite(values[None], [offset.name], block.rows.place)
+            refuse_infinite(block.matrix, [*self.names, spec.response.name], block.rows.place)
         if spec.time:
             refuse_infinite(block.rows.values[spec.time][None], [spec.time.name], block.rows.place)
         return block

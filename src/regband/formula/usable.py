@@ -50,6 +50,7 @@ def refuse_infinite(matrix: Array, names: Sequence[str], place: Place) -> None:
                 f"{names[term]} is too large in {place.name(row)}, past the limit of {LARGEST:g}. Use larger units."
             )
         fix = "A logarithm needs values above 0; log1p() allows 0" if "log" in names[term] else "Correct the value"
+        fix = "An exposure must be above 0. Correct it" if names[term].startswith("offset(log") else fix
         raise RegbandError(
             f"{names[term]} is {'undefined' if np.isnan(value) else 'infinite'} in {place.name(row)}. "
             f"{fix}, or leave the row out."

@@ -38,8 +38,14 @@ def confint(grouped: Grouped, levels: Confidence, simultaneous: bool, factors: b
         table = stacked(tabulated(terms, estimate, Student(std_error, df, bias), Notes(len(estimate)), levels))
         owners = pl.Series(_GROUP, np.tile(np.repeat(groups, len(names)), len(levels.values)))
         tables.append(to_polars(in_factors(grouped.spec, table) if factors else table).with_columns(owners))
+
+    def answer(fitted: Fitted, _: int) -> Result:
+        table = coefficients(fitted, levels, simultaneous, factors)
+        table["note"].add(True, grouped.differences(fitted))
+        return table
+
     others = np.setdiff1d(np.arange(len(grouped)), groups, assume_unique=True).tolist()
-    tables += _tables(grouped, others, lambda fitted, _: coefficients(fitted, levels, simultaneous, factors))
+    tables += _tables(grouped, others, answer)
     return _by_group(grouped, tables)
 
 
@@ -74,7 +80,7 @@ def predict(grouped: Grouped, new: Any, keep: Sequence[str], asking: Asking) -> 
         pl.concat([blank.with_columns(pl.Series(_ROW, [], pl.Int64)), *(each.drop(_GROUP) for each in answered)]),
         _ROW, how="left", maintain_order="left",
     )  # fmt: skip
-    reasons = dict(refused.rows()) | {-1: f"Its {listing(grouped.keys.columns)} is missing, or not in the data."}
+    reasons = dict(refused.rows()) | {-1: f"The data has no group with this {listing(grouped.keys.columns)}."}
     table = table.with_columns(pl.coalesce("note", pl.col(_GROUP).replace_strict(reasons, default=None)))
     if levels.listed:
         table = table.with_columns(level=np.array(levels.values)[places // count])
@@ -89,6 +95,10 @@ def predict(grouped: Grouped, new: Any, keep: Sequence[str], asking: Asking) -> 
 def forecast(grouped: Grouped, steps: object, new: Any, total: bool, asking: Asking) -> Result:
     clock = grouped.example.clock
     rows, split = _new_rows(grouped, new, (), [clock.name]) if clock and new is not None else (None, None)
+
+    if split and split.starts[0]:
+        values = pl.DataFrame(_own_keys(grouped, split)).row(int(split.order[0]))
+        raise RegbandError(f"The new rows name {listing(map(quote, values))}, which is no group of the data.")
 
     def answer(fitted: Fitted, group: int) -> Result:
         if split and not len(split.rows(group)):

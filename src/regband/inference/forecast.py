@@ -31,11 +31,18 @@ def future_rows(regression: Regression, steps: object, new: Any) -> NewRows:
     timeline = regression.timeline
     times = timeline.calendar.after(timeline.end, count)
     rows = NewRows.open(regression, {} if new is None else new, leave=[time.name])
+    if rows.source.opened and rows.source.opened.has(time.name) and rows is not new:
+        given = NewRows.open(regression, rows.source.opened, leave=others).first(count).values[time]
+        if not np.allclose(given, times[: len(given)], rtol=0, atol=0.01 * (times[0] - timeline.end)):
+            raise RegbandError(
+                f"The new rows' {quote(time.name)} is not that of the next {counted(count, 'step')}. "
+                "Leave the column out, or use predict for those times."
+            )
     batch = rows.first(count + 1)
     if len(batch) not in (1, count):
-        given = "more" if len(batch) > count else counted(len(batch), "row")
+        found = "more" if len(batch) > count else counted(len(batch), "row")
         raise RegbandError(
-            f"Give the other predictors one row for each of the {count:,} steps, or one for all, not {given}."
+            f"Give the other predictors one row for each of the {count:,} steps, or one for all, not {found}."
         )
     batch = batch[np.arange(count) % len(batch)]
     values = batch.values | {use: times for use in spec.uses if use.name == time.name and use.role != "label"}

@@ -13,6 +13,7 @@ from regband.covariance import stacked as together
 from regband.covariance.large.light import EXACT_UNITS
 from regband.covariance.stacked import Stack
 from regband.data.batch import Use
+from regband.data.labels import Levels
 from regband.data.source import open_data
 from regband.dependence import Independent, relation
 from regband.engine.progress import Progress
@@ -22,7 +23,7 @@ from regband.errors import RegbandError, counted, listing, quote
 from regband.fitting.passes import fit_source
 from regband.fitting.split import Split, find_groups, held, keys
 from regband.formula.design import Design, encode
-from regband.formula.learning import learn
+from regband.formula.learning import learn, levels_in
 from regband.formula.specification import Formula, Specification
 from regband.formula.usable import dropped_notes, usable
 from regband.inference.regression import Fitted
@@ -84,11 +85,35 @@ class Grouped:
             group: found for group in counting(others, "Fitting") if isinstance(found := self.regression(group), str)
         }
 
+    @cached_property
+    def _levels(self) -> dict[Use, Levels]:
+        """Of the response and the terms, in all groups together."""
+        uses, parts = (*self.spec.response.uses, *self.spec.in_terms), self.split.parts
+        return {use: levels_in(use, parts) for use in uses if use in parts[0].labels}
+
+    def differences(self, fitted: Fitted) -> str:
+        """Where a group's coefficients are measured from other levels than those of the rest."""
+        own, response = fitted.estimate.design.learnt.levels, self.spec.response.uses
+        chosen = {use for each in self.spec.variables if each.reference or each.derived for use in each.uses}
+        said = [
+            f"Its event is {quote(own[use][-1])}."
+            for use in response
+            if self.spec.response.node.kind == "name" and len(self._levels.get(use, ())) > 2
+        ]
+        return " ".join(said + [
+            f"Its reference level of {use.name} is {quote(own[use][0])}."
+            for use, levels in self._levels.items()
+            if use not in (*response, *chosen) and own[use][0] != levels[0]
+        ])  # fmt: skip
+
     @property
     def notes(self) -> tuple[str, ...]:
         source, parts, by = self.split.source, self.split.parts, listing(self.keys.columns, last="or")
         dropped = Engine().scan(source, lambda batch: usable(batch, None)[1], 2**22, "Counting")
         notes = [*source.notes, *(note for part in parts for note in part.notes), *dropped_notes(dropped or {})]
+        events: Sequence[str] = self._levels.get(self.spec.response.uses[0], ())
+        if len(events) == 2 and self.spec.response.node.kind == "name":
+            notes.append(f"The event is {self.spec.response.name} = {quote(events[1])}, as against {quote(events[0])}.")
         if self.failed:
             labels = listing(quote(self.split.groups.label(group)) for group in self.failed)
             notes.append(f"{counted(len(self.failed), 'group')} of {by} cannot be fitted: {labels}.")

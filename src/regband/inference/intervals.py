@@ -16,7 +16,7 @@ from regband.inference.confidence import Confidence
 from regband.inference.predictor import POOLED
 from regband.inference.regression import Regression
 from regband.inference.together import ALONE, Together
-from regband.predictive.scales import log_rate
+from regband.predictive.scales import log_rate, undoing
 from regband.results import Notes, Result, stacked
 
 
@@ -90,7 +90,12 @@ def undone(table: Result, inverse: Callable[[Array], Array], slope: Callable[[Ar
 
 def in_factors(spec: Specification, table: Result) -> Result:
     """Differences on a log scale as the factors that they multiply by."""
-    rate = log_rate(spec)
+    rate, scale = log_rate(spec), undoing(spec)
+    if scale and scale.floor:
+        notes = Notes.joined([table["note"]])
+        shifted = f"{scale.name} {'+' if scale.floor < 0 else '-'} {abs(scale.floor):g}"
+        notes.add(True, f"It multiplies {shifted}, and not {scale.name} itself.")
+        table = replace(table, columns={**table.columns, "note": notes})
     with np.errstate(over="ignore"):
         return undone(table, lambda values: np.exp(rate * values), lambda values: rate * np.exp(rate * values))
 

@@ -22,7 +22,7 @@ from regband.inference.predictor import Encoded, Predictor
 from regband.inference.probability import numbers
 from regband.inference.regression import Regression
 from regband.predictive.base import Cases, Distribution, Placed
-from regband.predictive.scales import IDENTITY, Scale, scale_of
+from regband.predictive.scales import IDENTITY, Scale, scale_of, undoing
 from regband.predictive.sums import Parts, from_moments
 from regband.results import Notes, Result, stacked
 
@@ -88,7 +88,11 @@ class Calibration:
             solved = curve.solve(readings.mean(axis=1), self.levels.tail(level))
             return solved if curve.replicates == 1 else _of_replicates(curve, readings, solved)
 
-        return stacked(self.levels.each(table))
+        result, spec = stacked(self.levels.each(table)), self.predictor.estimate.design.spec
+        if self.scale is IDENTITY and (scale := undoing(spec)):
+            hint = f"The reading is taken as {spec.response.name}. If it is {scale.name}, use back_transform=True."
+            result["note"].add(np.isnan(result["estimate"]), hint)
+        return result
 
     def each_row(self) -> Iterator[Result]:
         """A table for each batch of the unknowns."""

@@ -20,7 +20,7 @@ from regband.predictive.sums import Parts
 from regband.predictive.wander import Ahead
 from regband.results import Notes
 
-_EVENTS = "It is the number of events in all the trials."
+_EVENTS = "It is the number of events: each row's value times its weight, added up."
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Linked(Prospect):
 
     @property
     def counts_trials(self) -> bool:
-        """Whether a total is of events, where each row is a share."""
-        return self._model.values == "trials"
+        """Whether a total is of events, where each row is a share or a rate."""
+        return self._model.values in ("trials", "rates")
 
     def limits(self, rows: Encoded) -> None:
         return None

@@ -16,6 +16,7 @@ from regband.predictive import ADAPTIVE, ErrorKind
 from regband.predictive.base import Distribution, Placed
 from regband.predictive.scales import IDENTITY, Scale, undoing
 from regband.predictive.wander import Ahead, Original
+from regband.predictive.wander.zeros import intermittent
 
 FORECAST = "It is a forecast, which starts from where the series last stood."
 
@@ -164,6 +165,8 @@ class Prospect:
             found = found._replace(actual=Possible(actual, least, most, attained))
         if not self.regression.method.default:
             return found
+        if self.scale is not IDENTITY:
+            found = found._replace(estimate=np.maximum(found.estimate, least))
         expected, beyond = found.expected, np.clip(found.estimate, least, most) - found.estimate
         # Where the line itself is past the limit, it is off by at least that much, and the interval grows by twice it.
         return found._replace(
@@ -191,6 +194,8 @@ class Prospect:
         wander, ahead, centre = self.regression.wander, self.ahead(rows), rows.cases.centre
         each, blank = wander.rows(ahead), 0 * rows.estimate
         actual = self._in_units(Placed(each.actual, centre))
+        if wander.when_positive:
+            actual = intermittent(centre + each.estimate, each, wander.when_positive)
         found = (
             each
             if self.scale is IDENTITY

@@ -16,7 +16,9 @@ from regband.predictive import ErrorKind
 from regband.predictive.scales import IDENTITY, Scale, scale_of
 from regband.results import Notes, Result
 
-_MISSES = "The line misses the data here, and most cases lie {} it. Go by the median and the bounds for a single case."
+_MISSES = "The line misses the data here, and most cases lie {} it. Go by the bounds for actual values."
+_IMPOSSIBLE = "No average can have this estimate, so its interval is kept in range and widened. Try a family=."
+_WILD = "The average rests on rare, very large values. For a typical one, go by the median."
 _LOOSE = "Rare large cases could raise the average, so it is less certain upward than a single case is."
 _PULLED = "A few cases pull the average past the bounds that hold most of them."
 
@@ -97,8 +99,20 @@ class Prediction:
                     if self.regression.estimate.likelihood
                     else _with_misses(notes, outlook.estimate, low, high, tail)
                 )
+                if (
+                    self.scale is not IDENTITY
+                    and (wild := outlook.estimate > 5 * np.abs(columns.get("median", high))).any()
+                ):
+                    (own := Notes.joined([own])).add(wild & (high > outlook.estimate) & (low > 0), _WILD)
                 if self.scale is not IDENTITY and (past := bounds.get("conf_high", high) > high).any():
                     (own := Notes.joined([own])).add(past, _LOOSE)
+            if (
+                "conf_low" in bounds
+                and (out := (outlook.estimate < bounds["conf_low"]) | (outlook.estimate > bounds["conf_high"])).any()
+            ):
+                (own := Notes.joined([own])).add(
+                    out & ((bounds["conf_low"] <= 0) | (bounds["conf_high"] == 1)), _IMPOSSIBLE
+                )
             return Result(columns | bounds | {"note": own})
 
         return levels.each(table)

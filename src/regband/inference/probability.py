@@ -16,6 +16,8 @@ from regband.inference.totals import summed
 from regband.predictive.scales import IDENTITY, scale_of, undoing
 from regband.results import Notes, Result
 
+_SHARE = "The threshold is a share, from 0 to 1. For a number of events, divide it by the trials."
+
 
 def numbers(argument: str, values: Any) -> Array:
     try:
@@ -66,6 +68,8 @@ class Chance:
             notes.add(
                 far, f"The threshold is taken as {spec.response.name}. If it is {scale.name}, use back_transform=True."
             )
+        if single and spec.family and spec.family.most == 1:
+            notes.add(any(each is not None and each > 1 for each in (self.above, self.below)), _SHARE)
         upper = 1 if self.below is None else outlook.actual.below(np.full(len(blank), self.below))
         lower = 0 if self.above is None else outlook.actual.at_most(np.full(len(blank), self.above))
         return Result({"probability": np.maximum(upper - lower, 0) + blank, "note": notes})

@@ -22,6 +22,7 @@ from regband.fitting.estimate import Estimate
 from regband.fitting.extent import Extent
 from regband.fitting.passes import fit_formula
 from regband.fitting.series import Timeline
+from regband.formula.families import BINOMIAL
 from regband.formula.specification import Formula
 from regband.inference.predictor import Predictor
 from regband.methods import Choice, Method, select
@@ -29,6 +30,11 @@ from regband.predictive import ERRORS, FAMILY_ERRORS, ErrorKind
 from regband.predictive.scatter import NewErrors
 from regband.predictive.wander import Wander
 from regband.verdicts import Verdicts
+
+_TABLED = (
+    "Each row is taken as one case, whatever its weight. If the weights count cases, as in a frequency table, these "
+    'intervals are too wide: use method="classical", or give each case its own row.'
+)
 
 
 @dataclass(frozen=True)
@@ -114,7 +120,10 @@ class Fitted(Regression):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.dependence.passes.notes, *self.estimate.notes, *self.coefficients.notes]))
+        estimate, spec = self.estimate, self.estimate.design.spec
+        events = estimate.likelihood and estimate.likelihood.whole and spec.family is BINOMIAL
+        tabled = [_TABLED] * bool(events and spec.weights and estimate.variance > 2 and self.method.unequal_variance)
+        return tuple(dict.fromkeys([*self.dependence.passes.notes, *estimate.notes, *self.coefficients.notes, *tabled]))
 
     @cached_property
     def coefficients(self) -> Coefficients:

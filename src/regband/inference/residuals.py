@@ -93,7 +93,8 @@ class LeftOut:
     def by_chance(self, level: float) -> str:
         count = self.regression.estimate.nobs
         expected = f"{(1 - level) * count:,.0f}" if (1 - level) * count >= 10 else f"{(1 - level) * count:.2g}"
-        return f"By chance alone, about {expected} of the {counted(count, 'row')} would be outside."
+        about = "up to about" if self.regression.estimate.likelihood else "about"  # whole-number bounds cover more
+        return f"By chance alone, {about} {expected} of the {counted(count, 'row')} would be outside."
 
     def _actual(self, batch: Batch, learnt: ErrorModel | None) -> Distribution:
         """Of each row's value, going by the other rows."""

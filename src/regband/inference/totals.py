@@ -33,7 +33,7 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
     if len(rows.cases) == 1 and not (isinstance(prospect, Linked) and prospect.counts_trials):
         return prospect.outlook(rows), 0 * rows.centre, rows.notes
     if len(lacking := np.flatnonzero(np.isnan(rows.centre))):
-        named = listing((rows.batch.place.name(row) for row in lacking[:4]), 4) + " and others" * (len(lacking) > 4)
+        named = listing([*(rows.batch.place.name(row) for row in lacking[:4]), *["others"] * (len(lacking) > 4)])
         notes.add(True, f"A total needs every one of its rows, and lacks {named}.")
     notes.add(True, _summing_row(prospect, rows))
     if prospect.scale is IDENTITY and (scale := undoing(spec := prospect.regression.estimate.design.spec)):

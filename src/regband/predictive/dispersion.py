@@ -15,7 +15,7 @@ from regband.arrays import Array
 from regband.formula.families import FAMILIES, Family
 from regband.predictive.base import Cases, Distribution, ErrorModel
 from regband.predictive.law import learn_law
-from regband.predictive.outcomes import Amount, Calibrated, Calibration, Count, Share, WithZeros
+from regband.predictive.outcomes import Amount, Calibrated, Calibration, Count, Rate, Share, WithZeros
 from regband.predictive.training import Training
 
 _LEARNT_ROWS = 5_000  # for five parameters
@@ -25,7 +25,7 @@ _WIDEST = 2.0  # the variance of the line past which a mean on the log scale say
 @dataclass(frozen=True)
 class Dispersed(ErrorModel):
     family_name: str
-    values: Literal["counts", "amounts", "events", "trials", "shares"]
+    values: Literal["counts", "rates", "amounts", "events", "trials", "shares"]
     df: float
     calibration: Calibration
     excess: float = 0.0  # the variance beyond the family's, at the typical mean and weight, as a share of the most
@@ -40,14 +40,22 @@ class Dispersed(ErrorModel):
         assert family is not None
         return family
 
-    def _zeros(self, means: Array) -> Any:
+    @property
+    def _counted(self) -> "Dispersed":
+        """A rate is a count over its weight."""
+        return replace(self, values="counts")
+
+    def _zeros(self, means: Array, weights: Any) -> Any:
         if self.zeros is None:
             return 0.0
-        return expit(self.zeros[0] + self.zeros[1] * np.log(means / self.typical[0])).clip(1e-12, 0.999)
+        size = means / self.typical[0] * (weights / self.typical[1]) ** self.powers[1]
+        return expit(self.zeros[0] + self.zeros[1] * np.log(size)).clip(1e-12, 0.999)
 
     def trials(self, weights: Any) -> Any:
         """What a row's value is multiplied by in a total."""
-        return np.maximum(np.rint(weights), 1) if self.values == "trials" else 1.0
+        return (
+            np.maximum(np.rint(weights), 1) if self.values == "trials" else weights if self.values == "rates" else 1.0
+        )
 
     def _own_variance(self, means: Array, weights: Any) -> Array:
         """Apart from extra zeros."""
@@ -62,17 +70,21 @@ class Dispersed(ErrorModel):
         return result
 
     def variance(self, means: Array, weights: Any) -> Array:
-        zeros = self._zeros(means)
+        if self.values == "rates":
+            return np.asarray(self._counted.variance(means * weights, 1.0) / weights**2)
+        zeros = self._zeros(means, weights)
         result: Array = (1 - zeros) * self._own_variance(means / (1 - zeros), weights) + means**2 * zeros / (1 - zeros)
         return result
 
     def plain(self, means: Array, weights: Any, line_variance: Any = 0.0) -> Any:
         """The distribution before it is calibrated."""
+        if self.values == "rates":
+            return Rate(self._counted.plain(means * weights, 1.0, line_variance), weights)
         if self.values not in ("counts", "amounts"):
             trials = np.full(len(means), np.inf) if self.values == "shares" else self.trials(weights) + 0 * means
             line = (means * (1 - means)) ** 2 * line_variance * (1 - 1 / trials)
             return Share(means, self._own_variance(means, weights) + line, trials)
-        line_variance, zeros = np.minimum(line_variance, _WIDEST), self._zeros(means)
+        line_variance, zeros = np.minimum(line_variance, _WIDEST), self._zeros(means, weights)
         means = means * np.exp(line_variance / 2) / (1 - zeros)
         variances = self._own_variance(means, weights) + means**2 * np.expm1(line_variance)
         inner = Count(means, variances) if self.values == "counts" else Amount(means, variances)
@@ -91,7 +103,9 @@ class Dispersed(ErrorModel):
     def with_moments(self, means: Array, variances: Array, trials: Any, df: Any, unit: Any = 1.0) -> Distribution:
         """For a total or a forecast, whose variance comes from elsewhere. A total of shares is `unit` times a share."""
         inner: Distribution
-        if self.values in ("counts", "amounts"):
+        if self.values == "rates":
+            inner = Rate(Count(means * trials, variances * trials**2), trials)
+        elif self.values in ("counts", "amounts"):
             inner = Count(means, variances) if self.values == "counts" else Amount(means, variances)
         else:
             trials = (np.inf if self.values == "shares" else trials) + 0 * means
@@ -124,6 +138,8 @@ def textbook(training: Training) -> Dispersed:
         return replace(known, values="trials") if trials else replace(scaled, values="shares")
     if not family.dispersed and _are_whole(y):
         return known
+    if not family.dispersed and _are_whole(y * weights):
+        return replace(known, values="rates")
     return replace(scaled, values="amounts", powers=(1.0 + family.dispersed, 1.0))
 
 
@@ -137,6 +153,13 @@ def learn(training: Training) -> Dispersed:
     # The line is moved away from each row until its error has the size of a true one.
     moves = (rows.residuals[used] - residuals.values[used] / np.sqrt(1 - leverage)) / rows.roots[used]
     means = within(family, family.mean(rows.centre[used] + moves.clip(-2, 2)))
+    if rates := model.values == "rates":
+        model, y, means, weights = (
+            replace(model, values="counts"),
+            np.rint(y * weights),
+            means * weights,
+            np.ones(len(y)),
+        )
     typical = float(np.exp(np.log(means).mean())), float(np.exp(np.log(weights).mean()))
     model = replace(model, df=residuals.df, typical=typical)
     squares = (y - means) ** 2
@@ -155,7 +178,12 @@ def learn(training: Training) -> Dispersed:
     calibration = Calibration(residuals.df, law, float((1 - law.student_share) * np.median(scores)), spread)
     trials = model.trials(weights) ** 2
     in_sums = float((trials * squares).sum() / (trials * model.variance(means, weights)).sum())
-    return replace(model, calibration=calibration, in_sums=max(in_sums, min(spread**2, 1)))
+    return replace(
+        model,
+        values="rates" if rates else model.values,
+        calibration=calibration,
+        in_sums=max(in_sums, min(spread**2, 1)),
+    )
 
 
 def _likeliest(model: Dispersed, y: Array, means: Array, weights: Array) -> Dispersed:

@@ -150,6 +150,22 @@ class WithZeros(Distribution):
 
 
 @dataclass(frozen=True)
+class Rate(Distribution):
+    counts: Distribution
+    exposure: Any
+
+    def quantile(self, probability: Any) -> Array:
+        result: Array = self.counts.quantile(probability) / self.exposure
+        return result
+
+    def at_most(self, values: Array) -> Array:
+        return self.counts.at_most(values * self.exposure)
+
+    def below(self, values: Array) -> Array:
+        return self.counts.below(values * self.exposure)
+
+
+@dataclass(frozen=True)
 class Calibration:
     """The normal score at which to read a distribution for each probability: Student's t, or as the rows showed."""
 

@@ -44,13 +44,15 @@ def _of_term(design: Design, term: Term) -> _Periods:
     return _Periods(name, [labels[i] for i in order], [columns.get(i, REFERENCE) for i in order], named)
 
 
+def _chosen(design: Design, terms: list[Any]) -> list[Any]:
+    """In a panel, a term need not be named if no other has levels."""
+    choices = [term.name for term in design.terms if any(each.levels is not None for each in term.factors)]
+    if not terms and not (design.spec.effects and len(choices) == 1):
+        raise RegbandError(f"Name the term of the periods, or list its coefficients, in terms=. {suggest('', choices)}")
+    return terms or choices
+
+
 def _periods(design: Design, terms: list[Any]) -> _Periods:
-    if not terms:
-        choices = [term.name for term in design.terms if any(each.levels is not None for each in term.factors)]
-        if len(choices) != 1:
-            hint = suggest("", choices)
-            raise RegbandError(f"Name the term of the periods, or list its coefficients, in terms=. {hint}")
-        terms = choices
     if len(terms) == 1 and (term := find_term(design, terms[0])):
         return _of_term(design, term)
     return _Periods("", list(map(str, terms)), [find_column(design, str(text)) for text in terms])
@@ -92,7 +94,7 @@ def studied(regression: Fitted) -> Term | None:
 
 def event(question: Prediction, terms: Any, to: object, factors: bool) -> Estimates:
     regression, fitted = question.regression, question.regression.estimate
-    periods = _periods(fitted.design, listed(terms))
+    periods = _periods(fitted.design, terms := _chosen(fitted.design, listed(terms)))
     contrasts, unknown = _contrasts(fitted, periods, to)
     estimate, directions = np.where(unknown, np.nan, fitted.coefficients @ contrasts), fitted.directions(contrasts)
     sampling, labels = regression.covariance.sampling(directions), periods.labels
@@ -106,7 +108,7 @@ def event(question: Prediction, terms: Any, to: object, factors: bool) -> Estima
     others = {fitted.design.names[i]: weights for i, weights in fitted.aliases.items() if i not in periods.columns}
     if taken := [name for name, weights in others.items() if np.abs(weights @ contrasts).max() > 1e-7]:
         remarks.append(f"They have taken in the effect of {listing(taken, 2)}.")
-    title = f"Event study of {listed(terms)[0]}" if periods.name else "Event study"
+    title = f"Event study of {terms[0]}" if periods.name else "Event study"
     axis, references = Axis(periods.name, np.arange(len(labels)), labels=labels), ~(contrasts.any(axis=0) | unknown)
     tables = each_level(question, table)
     return Estimates(title, differences(question, factors), axis, tables, " ".join(remarks), references=references)

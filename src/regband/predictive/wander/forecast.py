@@ -65,6 +65,7 @@ class Wander:
     correlations: Array
     means: Array  # of the change from the least-squares coefficients, and of the state at the last row
     root: Array  # R, where R'R is the covariance about those means, averaged over the settings
+    when_positive: float | None = None  # the mean of the values above 0, in a series that is often 0
 
     def rows(self, ahead: Ahead) -> Forecast:
         """Of each row, as an offset from the least-squares line."""

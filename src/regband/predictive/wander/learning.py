@@ -1,14 +1,18 @@
 """From a fitted series to the settings that explain it, and what each says of the coefficients and the last state."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regband.arrays import Array, triangle
 from regband.errors import RegbandError
 from regband.predictive.wander.forecast import Wander
 from regband.predictive.wander.kalman import Fits, History
-from regband.predictive.wander.parts import damping
+from regband.predictive.wander.parts import SLOPE, damping
 from regband.predictive.wander.search import search
 from regband.predictive.wander.settings import prior
+
+_SWINGING, _BRIEF, _CLEARLY = 0.02, 1.0, 3  # the slope's variance; its rate of return; a gain in the log likelihood
 
 
 def learn(q: Array, residuals: Array, response: Array | None, roots: Array | None, steps: Array, period: int) -> Wander:
@@ -31,7 +35,12 @@ def learn(q: Array, residuals: Array, response: Array | None, roots: Array | Non
         period,
         damping(count),
     )
-    settings, fits = search(history, prior(period, sizes is not None))
+    settings, fits = search(history, tried := prior(period, sizes is not None))
+    if settings.variances[0, SLOPE] > _SWINGING:  # such a slope may be the rise of a cycle, which soon turns
+        brief = replace(history, damping=_BRIEF)
+        other = search(brief, replace(tried, variances=tried.variances * np.where(np.arange(5) == SLOPE, 30, 1)))
+        if other[1].likelihood[0] > fits.likelihood[0] + _CLEARLY:
+            history, (settings, fits) = brief, other
     weights = np.exp(fits.likelihood - fits.likelihood[0])
     weights /= weights.sum()
     means, root = _posterior(fits, weights)

@@ -5,6 +5,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,13 @@ d$unit <- as.integer(d$unit); d$other <- as.integer(d$other)
 once <- function() system.time(confint(feols({formula}, d, vcov = ~unit)))[["elapsed"]]
 first <- once(); cat(if (first > 10) first else min(replicate(3, once())))
 """
+PYFIXEST = """
+import pandas, pyfixest, timeit
+frame = pandas.read_parquet({path!r})
+fit = lambda: pyfixest.feols({formula!r}, frame, vcov={{"CRV1": "unit"}}).confint()
+print(min(timeit.repeat(fit, number=1, repeat=3)))
+"""
+PATIENCE = 30
 
 
 def differences(rng, units, periods, treated, cluster):
@@ -111,24 +119,26 @@ def table(rows, other):
     return pl.DataFrame(columns | {"y": response, "unit": unit, "other": second})
 
 
-def fixest(data):
-    with tempfile.TemporaryDirectory() as folder:
-        path, values = Path(folder) / "panel", data.to_numpy().astype(float)
-        values.T.tofile(path)
-        names = ", ".join(f'"{name}"' for name in data.columns)
-        code = FIXEST.format(path=path.as_posix(), size=values.size, width=data.width, names=names, formula=FORMULA)
-        command = [os.environ.get("RSCRIPT", "Rscript"), "-e", code.strip()]
-        return float(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout)
-
-
-def pyfixest(data):
-    import pyfixest
-
-    frame = data.to_pandas()
+def timed(command):
+    """The seconds that a script prints."""
     try:
-        return duration(seconds(lambda: pyfixest.feols(FORMULA, frame, vcov={"CRV1": "unit"}).confint()))
-    except ValueError:
-        return "does not converge"
+        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=True)
+    except subprocess.TimeoutExpired:
+        return f"not done in {PATIENCE} s"
+    return duration(float(done.stdout))
+
+
+def fixest(data, folder):
+    path, values = folder / "panel", data.to_numpy().astype(float)
+    values.T.tofile(path)
+    names = ", ".join(f'"{name}"' for name in data.columns)
+    code = FIXEST.format(path=path.as_posix(), size=values.size, width=data.width, names=names, formula=FORMULA)
+    return timed([os.environ.get("RSCRIPT", "Rscript"), "-e", code.strip()])
+
+
+def pyfixest(data, folder):
+    data.write_parquet(path := folder / "panel.parquet")
+    return timed([sys.executable, "-c", PYFIXEST.format(path=str(path), formula=FORMULA)])
 
 
 def peers():
@@ -139,7 +149,8 @@ def peers():
             seconds(lambda: rb.fit(FORMULA, data, cluster="unit", method=method).confint(), 2)  # noqa: B023
             for method in ("robust", "cr1")
         ]
-        rows.append([name, *map(duration, [*ours, fixest(data)]), pyfixest(data)])
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append([name, *map(duration, ours), fixest(data, Path(folder)), pyfixest(data, Path(folder))])
     publish("panel peers", ["Effects", "regband", "regband `cr1`", "fixest", "pyfixest"], rows)
 
 

@@ -8,6 +8,7 @@ import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -241,13 +242,17 @@ def models():
         cells.append([f'`family="{family}"`', *beside(ours, peers)])
     for count in (1_000, 20_000):
         grouped = frame.with_columns(g=rng.integers(count, size=rows))
-        report = polars_ds.lin_reg_report(*names, target="y", add_bias=True, std_err="hc3")
+        report = polars_ds.lin_reg_report(*names, target="y", add_bias=True)  # its HC3 fails in a group_by
         peer = seconds(lambda: grouped.group_by("g").agg(report))  # noqa: B023
         ours = seconds(lambda: rb.fit_by(formula, grouped, by="g").confint())  # noqa: B023
         cells.append([f"`fit_by`, {count:,} groups", *beside(ours, {"polars-ds": peer})])
     curved, data = "y ~ x0 * x1 + I(x2**2) + x2 + x3", frame.to_pandas()
     fit, model = rb.fit(curved, data), smf.ols(curved, data).fit(cov_type="HC3")
-    peer = seconds(lambda: marginaleffects.avg_slopes(model, variables=["x0", "x2"]))
+    is_in = pl.Series.is_in  # marginaleffects 0.6 relies on a cast that Polars 2 no longer makes
+    with patch.object(
+        pl.Series, "is_in", lambda series, some: is_in(series, pl.Series(some).cast(series.dtype).implode())
+    ):
+        peer = seconds(lambda: marginaleffects.avg_slopes(model, variables=["x0", "x2"]))
     cells.append(
         [
             "`effects` of two predictors, after the fit",

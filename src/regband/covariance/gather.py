@@ -142,6 +142,13 @@ def _whole(table: Array, codes: Array, sizes: Array) -> list[Blocks]:
     codes = codes - least
     counts = np.bincount(codes)
     whole = (counts == sizes[least : least + len(counts)])[codes]
+    first, stop, size = whole.argmax(), len(whole) - whole[::-1].argmax(), counts.max()
+    if whole.sum() == stop - first == size * (codes[stop - 1] - codes[first] + 1) and (codes[1:] >= codes[:-1]).all():
+        rows, crossed = (
+            table[first:stop].reshape(-1, size, table.shape[1]),
+            size > table.shape[1] - 2,
+        )  # a balanced panel
+        return [Blocks(codes[first:stop:size] + least, rows.mT @ rows if crossed else rows, bool(crossed))]
     large = counts[codes] > table.shape[1] - 2
     return [
         Blocks(members + least, rows.mT @ rows if crossed else rows, crossed)

@@ -44,6 +44,10 @@ class Levels(tuple[str, ...]):
         found = self._positions.get(label)
         return self._by_number.get(_exact(label), UNSEEN) if found is None else found
 
+    def positions(self, labels: Sequence[str]) -> list[Any]:
+        found = list(map(self._positions.get, labels))
+        return list(map(self.position, labels)) if None in found else found
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -61,7 +65,7 @@ class Labels:
 
     def positions(self, levels: Levels) -> Array:
         same = len(levels) == len(self.labels) and levels == tuple(self.labels)  # as identifiers often are
-        places = np.arange(len(levels)) if same else list(map(levels.position, self.labels))
+        places = np.arange(len(levels)) if same else levels.positions(self.labels)
         result: Array = np.append(places, np.nan).take(self.codes)
         return result
 

@@ -1,10 +1,9 @@
 """Learn levels, clusters and transforms from all the rows used, in as few passes as their nesting allows."""
 
 import re
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
-from itertools import count
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 from regband import limits
 from regband.arrays import Array
 from regband.data.batch import Batch, Use
-from regband.data.labels import Labels, Levels, as_number
+from regband.data.labels import Levels
 from regband.data.layout import fold
 from regband.data.source import Source
 from regband.errors import quote
@@ -21,6 +20,7 @@ from regband.formula.comparisons import as_they_are, settle
 from regband.formula.groups import Groups, Occurring
 from regband.formula.specification import Specification
 from regband.formula.syntax import Node
+from regband.formula.tallies import Tally
 from regband.formula.transforms import Transform
 from regband.formula.usable import no_rows, refuse_infinite, usable
 from regband.formula.variables import evaluate, learners
@@ -35,55 +35,6 @@ class Learnt:
     combinations: Mapping[tuple[Use, ...], Array] = field(default_factory=dict)  # the keys of effects such as a:b
 
 
-@dataclass(frozen=True)
-class _Tally:
-    """The labels of a column, in the order met, and how many rows have each."""
-
-    name: str
-    labels: Sequence[str]
-    rows: Array
-    ordered: bool  # by the column's type
-    rising: bool  # they are numbers that need no sorting
-    limited: bool
-
-    def __post_init__(self) -> None:
-        limits.require_few_levels(self.name, int(np.count_nonzero(self.rows)) * self.limited)
-
-    @classmethod
-    def of(cls, name: str, column: Labels, limited: bool) -> "_Tally":
-        counts = np.bincount(column.codes, minlength=len(column.labels))
-        return cls(name, column.labels, counts, column.ordered, column.rising, limited)
-
-    def __add__(self, other: "_Tally") -> "_Tally":
-        ordered = self.ordered and other.ordered
-        if self.labels == other.labels:
-            return replace(self, rows=self.rows + other.rows, ordered=ordered)
-        places = dict(zip(self.labels, count()))
-        theirs = [places.setdefault(label, len(places)) for label in other.labels]
-        rows = np.pad(self.rows, (0, len(places) - len(self.rows)))
-        rows[theirs] += other.rows
-        return _Tally(self.name, list(places), rows, ordered, False, self.limited)
-
-    @cached_property
-    def order(self) -> Array:
-        """Of the labels that occur. Numbers sort as numbers, and words as in R's usual locales."""
-        some = np.flatnonzero(self.rows)
-        if self.ordered or self.rising:
-            return some
-        labels = list(map(self.labels.__getitem__, some.tolist()))
-        numbers: list[Any] = list(map(as_number, labels))
-        words = None in numbers
-        keys: list[Any] = (
-            [(label.lower(), label.swapcase()) for label in labels] if words else list(zip(numbers, labels))
-        )
-        return some[sorted(range(len(keys)), key=keys.__getitem__)]
-
-    def levels(self) -> Levels:
-        if len(self.order) == len(self.labels) and (self.ordered or self.rising):
-            return Levels(self.labels)
-        return Levels(map(self.labels.__getitem__, self.order.tolist()))
-
-
 def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch], Any]], Any]) -> Learnt:
     """`scan` applies a kernel to every batch of the source and merges the results."""
     categories = [use for use in spec.uses if source.readings[use].kind == "category"]
@@ -92,29 +43,28 @@ def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch],
     transforms = {call: ready for call, ready in found.items() if not isinstance(ready, Generator)}
     learning = {call: learner for call, learner in found.items() if isinstance(learner, Generator)}
     statistics = {call: next(learner) for call, learner in learning.items()}
-    tallies: dict[Use, _Tally] = {}
+    sizes: dict[Use, Array] = {}
     levels: dict[Use, Levels] = {}
-    while statistics or comparisons or len(tallies) < len(categories):
-        if comparisons and len(tallies) == len(categories):  # they wait for the levels
+    while statistics or comparisons or len(levels) < len(categories):
+        if comparisons and len(levels) == len(categories):  # they wait for the levels
             transforms |= {node: known for node in comparisons if (known := settle(node, source.readings, levels))}
             comparisons = []
             continue
         waiting = {*statistics, *comparisons}
         due = {call: statistic for call, statistic in statistics.items() if waiting.isdisjoint(call.children[0].walk())}
         compared = {use: levels[use] for use in _compared(due) if use in levels}
-        result = scan(_kernel(spec, [] if tallies else categories, due, dict(transforms), compared))
+        result = scan(_kernel(spec, [] if levels else categories, due, dict(transforms), compared))
         counts, summaries, dropped = result or ({}, {}, {})
         if not counts and not summaries:
             raise no_rows(dropped)
-        tallies |= counts
-        levels |= {use: tally.levels() for use, tally in counts.items()}
+        for use, tally in counts.items():
+            levels[use], sizes[use] = tally.levels()
         for call, summary in summaries.items():
             try:
                 statistics[call] = learning[call].send(summary)
             except StopIteration as finished:
                 transforms[call] = finished.value
                 del statistics[call]
-    sizes = {use: tally.rows[tally.order] for use, tally in tallies.items()}
     notes = tuple(note for use, labels in levels.items() for note in _lookalikes(use.name, labels))
     crossed = [Groups.of(effect, levels) for effect in spec.effects if len(effect) > 1]
     occurring = scan(partial(_combinations, spec, crossed, levels)) if crossed else {}
@@ -124,7 +74,7 @@ def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch],
 def levels_in(use: Use, batches: Iterable[Batch]) -> Levels:
     """Among all rows, usable or not."""
     columns = (batch.labels[use] for batch in batches)
-    return reduce(add, (_Tally.of(use.name, each[each.codes >= 0], False) for each in columns)).levels()
+    return reduce(add, (Tally.of(use.name, each[each.codes >= 0], False) for each in columns)).levels()[0]
 
 
 def _combinations(
@@ -158,7 +108,7 @@ def _kernel(
             refuse_infinite(values[None], [call.text], batch.place)
             summaries[call] = statistic(values)
         return (
-            {use: _Tally.of(use.name, batch.labels[use], use in spec.in_terms) for use in categories},
+            {use: Tally.of(use.name, batch.labels[use], use in spec.in_terms) for use in categories},
             summaries,
             dropped,
         )

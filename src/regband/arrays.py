@@ -10,12 +10,24 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Whole: TypeAlias = NDArray[np.int64]  # a saved model must tell these two from other arrays
 Flags: TypeAlias = NDArray[np.bool_]
+NARROW, _PIECE = 20, 512
 
 
 def gram(matrix: Array) -> Array:
     """Cross-products of the rows. `np.dot` releases the GIL; `@` holds it when the result is small."""
-    result: Array = np.dot(matrix, matrix.T) if matrix.ndim == 2 else matrix @ matrix.mT
-    return result
+    if matrix.ndim > 2:
+        return np.asarray(matrix @ matrix.mT)
+    size, count = matrix.shape
+    if count < 8 * _PIECE or not 1 < size <= NARROW or not matrix.flags.c_contiguous:
+        return np.asarray(np.dot(matrix, matrix.T))
+    # BLAS's symmetric product is slow on a few long rows. Its general one, which NumPy takes only if the two sides
+    # differ, is up to five times as fast on short pieces.
+    whole = count - count % _PIECE
+    pieces, rest = matrix[:, :whole].reshape(size, -1, _PIECE).transpose(1, 0, 2), matrix[:, whole:]
+    products = np.empty((size, size))
+    products[:-1] = np.add.reduce(pieces[:, :-1] @ pieces.mT) + np.dot(rest[:-1], rest.T)
+    products[-1, :-1], products[-1, -1] = products[:-1, -1], np.dot(matrix[-1], matrix[-1])
+    return (products + products.T) / 2
 
 
 def column_dots(left: Array, right: Array) -> Array:

@@ -57,6 +57,6 @@ def whole_number(argument: str, value: object, least: int) -> int:
 
 def switch(argument: str, value: object) -> bool:
     """Refuse a word such as "no", which Python would take for true."""
-    if value is None or isinstance(value, str | Collection) or value not in (True, False):
+    if type(value) is not bool and (isinstance(value, Collection) or value not in (True, False)):
         raise RegbandError(f"{argument} must be True or False, not {quote(value)}.")
     return bool(value)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from regband.arrays import Array
-from regband.calls.base import public
+from regband.calls.base import named, public
 from regband.calls.papers import PaperCalls
 from regband.calls.rows import RowCalls
 from regband.calls.showing import ShowingCalls
@@ -20,7 +20,7 @@ from regband.present.verdicts import Check
 from regband.reporting.summary import checked, summarise
 
 
-@public
+@named
 def fit(
     formula: str,
     data: Any,

@@ -27,7 +27,11 @@ class Notes:
         """Append the sentence to the rows where this is true."""
         if not text or where is None or where is False:
             return
-        rows = np.arange(len(self)) if np.ndim(where) == 0 and where else np.nonzero(np.atleast_1d(where))[0]
+        self.add_to(
+            np.arange(len(self)) if np.ndim(where) == 0 and where else np.nonzero(np.atleast_1d(where))[0], text
+        )
+
+    def add_to(self, rows: Array, text: str) -> None:
         before = self.codes[rows]
         for code in np.bincount(before).nonzero()[0]:
             self.codes[rows[before == code]] = len(self.texts)

@@ -13,7 +13,7 @@ from support import TABLE, column, made_up
 import regband as rb
 from regband.data.source import open_data
 from regband.engine.scan import Engine
-from regband.fitting.passes import fit_formula
+from regband.fitting.passes import fit_source, open_formula
 from regband.formula.design import encode
 from regband.formula.specification import Formula, specified
 from regband.formula.transforms import Transform
@@ -24,7 +24,7 @@ X, Y, Z, G = (DATA[name] for name in "xyzg")
 
 
 def regression(text, data):
-    return fit_formula(Formula(text, None, None, None), data, Engine())
+    return fit_source(*open_formula(Formula(text, None, None, None), data, Engine()), Engine())
 
 
 def coded(fitted, new):

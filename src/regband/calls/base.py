@@ -22,8 +22,8 @@ class _UnknownArgument(RegbandError, TypeError):
     """Also a TypeError, as Python's own would be."""
 
 
-def public(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _Returned]:
-    """Refuse an unknown argument with the nearest name, and leave the cores to the passes."""
+def named(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _Returned]:
+    """Refuse an unknown argument with the nearest name."""
     parameters = inspect.signature(function).parameters.values()
     known = [each.name for each in parameters if each.name != "self" and each.kind != each.VAR_POSITIONAL]
 
@@ -33,10 +33,14 @@ def public(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _R
             if name not in known:
                 hint = suggest(_ELSEWHERE.get(name, name), known)
                 raise _UnknownArgument(f"{function.__name__}() has no argument {quote(name)}. {hint}")
-        with single_blas():
-            return function(*arguments, **options)
+        return function(*arguments, **options)
 
     return guarded
+
+
+def public(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _Returned]:
+    """The same, for a call that may take a pass, and so leaves the cores to it."""
+    return named(single_blas()(function))
 
 
 @dataclass(frozen=True, repr=False, eq=False)

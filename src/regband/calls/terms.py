@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from regband.calls.base import Calls, public
+from regband.calls.base import Calls, named, public
 from regband.errors import switch
 from regband.inference import contrasts, intervals, joint, marginal
 from regband.inference.confidence import Confidence, Level
@@ -11,7 +11,7 @@ from regband.inference.expressions import flat
 
 
 class TermCalls(Calls):
-    @public
+    @named
     def confint(
         self, level: Level = 0.95, *, side: str = "both", simultaneous: bool = False, back_transform: bool = False
     ) -> Any:

@@ -31,7 +31,7 @@ class _Sums(NamedTuple):
 
 def _sums(power: float, floor: float, variance: float, rank: int, orthonormal: bool, block: Working) -> _Sums:
     leverage = block.leverage
-    kept, inflated = np.flatnonzero(leverage >= floor), sandwich.inflation(leverage, power)
+    kept, inflated = (leverage >= floor).nonzero()[0], sandwich.inflation(leverage, power)
     heavy, light = leverage[kept], Light()
     if len(kept) < len(block):
         light = Light(len(block) - len(kept), leverage.sum() - heavy.sum(), leverage @ leverage - heavy @ heavy)
@@ -49,8 +49,7 @@ def _scan(passes: Passes, power: float, floor: float) -> tuple[_Sums, Axes, Pool
     sums = passes.scan(partial(_sums, power, floor, estimate.variance, estimate.rank, passes.orthonormal), "Jackknife")
     rows = np.concatenate(sums.heavy, axis=1)
     leverage = column_dots(rows, rows)
-    singular = leverage >= SINGULAR
-    if not singular.any():
+    if not np.count_nonzero(singular := leverage >= SINGULAR):
         return sums, Axes(rows, leverage, None, power), None, ()
     axes = Axes(rows[:, ~singular], leverage[~singular], None, power)
     note = f"The fit passes exactly through {listing(sums.alone, 4)} (leverage 1). Intervals that depend on it"

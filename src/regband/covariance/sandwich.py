@@ -83,9 +83,19 @@ class Axes:
         """tr K = c'Fc."""
         return gram(self.vectors * (self.inflation * np.sqrt(1 - self.leverage)))
 
+    @cached_property
+    def coupling(self) -> Array:
+        """For rows: the squared entries of I less the hat matrix."""
+        coupling = gram(self.vectors.T)
+        coupling.flat[:: len(coupling) + 1] = 1 - self.leverage
+        return np.square(coupling, out=coupling)
+
     def squares(self, directions: Array) -> Array:
         """‖K‖² for each direction."""
         u = self.u(directions)
+        if self.starts is None:  # K[g, f] is then −u_g·u_f·q_g'q_f
+            u *= u
+            return np.asarray(np.vecdot(np.dot(u, self.coupling), u))
         b = self.b(u)
         form, own = b.mT @ b, range(b.shape[2])
         form[:, own, own] = self.diagonal(u * u)
@@ -103,7 +113,7 @@ def fourth_powers(block: Rows, inflated: Array, variance: Any) -> Array:
     """
     squares = block.residuals**2 * inflated / (variance + (variance == 0))
     if block.means is None:
-        rows = np.count_nonzero(inflated, axis=-1)
+        rows = np.count_nonzero(inflated > 0, axis=-1 if inflated.ndim > 1 else None)
         return np.array([np.vecdot(squares, squares), rows, rows, rows])
     counts = block.roots**2 * (inflated > 0)
     squares *= counts
@@ -111,7 +121,9 @@ def fourth_powers(block: Rows, inflated: Array, variance: Any) -> Array:
 
 
 def excess_kurtosis(fourth: Array) -> Any:
-    return np.maximum(fourth[0] / fourth[1] * (fourth[3] / fourth[2]) ** 2 - 3, 0) if fourth.all() else 0.0
+    if np.count_nonzero(fourth) < fourth.size:
+        return 0.0
+    return np.maximum(fourth[0] / fourth[1] * (fourth[3] / fourth[2]) ** 2 - 3, 0)
 
 
 def with_tails(df: Array, kurtosis: Any) -> Array:
@@ -126,9 +138,10 @@ class Sandwich(Adjusted):
 
     def student(self, along: Along, length: Array, squares: Array, terms: int = 1) -> Student:
         variance, trace = np.maximum(along(self.matrix), 0), along(self.trace_form)
-        known = (trace > 1e-12 * length) & (squares > 0)
-        df = np.clip(np.divide(trace**2, squares, out=self.df + 0 * trace, where=known), 1, terms * self.df)
-        bias, pooled = np.divide(trace, length, out=np.ones_like(df), where=known), None
+        if (unknown := (trace <= 1e-12 * length) | (squares <= 0)).any():
+            trace, squares = np.where(unknown, 1, trace), np.where(unknown, 1 / self.df, squares)
+        df = (trace * trace / squares).clip(1, terms * self.df)
+        bias, pooled = trace / np.where(unknown, 1, length), None
         if self.pooled is not None:
             pooled = self.pooled.affects(along, length)
             share = np.clip(along(self.pooled.matrix) / np.maximum(variance, 1e-300), 0, 1)

@@ -3,9 +3,10 @@
 import codecs
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from regband.data.layout import COMMENT
 from regband.data.stored import Stored
 from regband.errors import RegbandError
 
-CHUNK = 2**24  # characters read at a time
+CHUNK = 2**23  # characters read at a time; larger buffers would be mapped afresh each time
 _SAMPLE, _PIECE = 2**20, 2**18
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = [*(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 932, 949)), "gb18030", "big5"]
@@ -84,19 +85,20 @@ def unix(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _pieces(text: bytes) -> list[Array]:
-    """The bytes as numbers, in pieces that stay in the cache."""
-    return [np.frombuffer(text, np.uint8)[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
-
-
 def _find(text: bytes) -> tuple[Array, Array, Array]:
     """Where the quotation marks and line ends are, and which ends are quoted. With no mark, the last end is enough."""
     if b'"' not in text:
         return np.empty(0, int), np.array([len(text) - 1]), np.array([False])
-    found = [np.flatnonzero((piece == ord('"')) | (piece == ord("\n"))) for piece in _pieces(text)]
+    pieces = np.split(np.frombuffer(text, np.uint8), range(_PIECE, len(text), _PIECE))  # which stay in the cache
+    found = [np.flatnonzero((piece == ord('"')) | (piece == ord("\n"))) for piece in pieces]
     both = np.concatenate([some + i * _PIECE for i, some in enumerate(found)])
     is_mark = np.frombuffer(text, np.uint8)[both] == ord('"')
     return both[is_mark], both[~is_mark], np.logical_xor.accumulate(is_mark)[~is_mark]
+
+
+@dataclass
+class _Unclosed(Exception):
+    line: int  # of the text at hand
 
 
 @dataclass(frozen=True)
@@ -105,26 +107,37 @@ class Dialect:
     separator: bytes
     width: int
 
-    def chunks(self, blocks: Iterable[bytes], line: int) -> Iterator[bytes]:
-        """Cut the blocks, which follow this line, at the ends of rows. Blank lines at the very end are no rows."""
-        rest = b""
-        for block in blocks:
-            text = b"\n" + rest + block[1:] if rest else block
-            marks, breaks, quoted = _find(text)
-            if not self._is_regular(text, marks):
-                marks, breaks, quoted = _find(text := self._mended(unix(text), line))
-            for i in np.flatnonzero(quoted[:-1]):
-                self._refuse_swallowed(text, breaks[i - 1 : i + 2], line + int(i))
-            end = int(breaks[~quoted][-1]) + 1
-            while end > 1 and text[end - 1 : end].isspace():
-                end -= 1
-            end = text.index(b"\n", end - 1) + 1
-            rest = text[end:]
-            if end > 1:
-                yield (text := text[:end])
-                line += sum(int(np.count_nonzero(piece == ord("\n"))) for piece in _pieces(text)) - 1
-        if rest.strip():
-            raise self._unclosed(line + 1)
+    def chunks(self, blocks: Callable[[], Iterable[bytes]], skipped: int) -> Iterator[bytes]:
+        """Cut the blocks at the ends of rows. Blank lines at the very end are no rows."""
+        rest, done = b"", 0
+        try:
+            for block in blocks():
+                text, rest = self._cut(b"\n" + rest + block[1:] if rest else block)
+                done += 1
+                if len(text) > 1:
+                    yield text
+            if rest.strip():
+                raise _Unclosed(1)
+        except _Unclosed as found:  # only now are the lines counted
+            before = sum(unix(block).count(b"\n") - 1 for block in islice(blocks(), done)) - unix(rest).count(b"\n")
+            raise RegbandError(
+                f"A quotation mark in line {skipped + before + found.line} of {self.name} is never closed, or swallows "
+                "the rows below it. Close or remove it. If it is a ditto mark, write the value out."
+            ) from None
+
+    def _cut(self, text: bytes) -> tuple[bytes, bytes]:
+        """The whole rows, and the rest."""
+        marks, breaks, quoted = _find(text)
+        if not self._is_regular(text, marks):
+            marks, breaks, quoted = _find(text := self._mended(unix(text)))
+        for i in np.flatnonzero(quoted[:-1]):
+            if self._swallows(text, breaks[i - 1 : i + 2]):
+                raise _Unclosed(int(i))
+        end = int(breaks[~quoted][-1]) + 1
+        while end > 1 and text[end - 1 : end].isspace():
+            end -= 1
+        end = text.index(b"\n", end - 1) + 1
+        return text[:end], text[end:]
 
     def _is_regular(self, text: bytes, marks: Array) -> bool:
         """There is no comment, no run of separating spaces, and quotation marks open and close cells by turns."""
@@ -133,13 +146,13 @@ class Dialect:
         stray = beside.translate(None, b'"\r\n' + self.separator)
         return not stray and not any(each.strip(b"\n")[:1] in text and each in text for each in odd)
 
-    def _mended(self, text: bytes, line: int) -> bytes:
+    def _mended(self, text: bytes) -> bytes:
         """A quotation mark opens a cell only at its start. Elsewhere it is text, as in 5" pipe, so it gets quoted."""
 
         def mended(match: re.Match[bytes]) -> bytes:
             cell = match[match.lastgroup or 0]
             if match.lastgroup == "bare" and cell.lstrip().startswith(b'"') and cell.count(b'"') % 2:
-                raise self._unclosed(line + text.count(b"\n", 0, match.start()))
+                raise _Unclosed(text.count(b"\n", 0, match.start()))
             if match.lastgroup in ("bare", "escaped"):
                 return b'"' + cell.replace(b'\\"', b'"').replace(b'"', b'""') + b'"'
             return others.get(match.lastgroup or "", cell)
@@ -149,14 +162,9 @@ class Dialect:
         cells = (_CELLS + _SPACES * (self.separator == b" ")).replace(b"~", padding).replace(b"@", ends)
         return re.sub(cells, mended, text, flags=re.VERBOSE)
 
-    def _refuse_swallowed(self, text: bytes, breaks: Array, line: int) -> None:
+    def _swallows(self, text: bytes, breaks: Array) -> bool:
         """Two lines that a quoted cell joins are rows if both have all their cells, and values in the same column."""
         above, below = (text[start + 1 : end].split(self.separator) for start, end in (breaks[:2], breaks[1:]))
-        if len(below) >= self.width and any(_VALUE.fullmatch(a) and _VALUE.fullmatch(b) for a, b in zip(above, below)):
-            raise self._unclosed(line)
-
-    def _unclosed(self, line: int) -> RegbandError:
-        return RegbandError(
-            f"A quotation mark in line {line} of {self.name} is never closed, or swallows the rows below it. Close "
-            "or remove it. If it is a ditto mark, write the value out."
+        return len(below) >= self.width and any(
+            _VALUE.fullmatch(a) and _VALUE.fullmatch(b) for a, b in zip(above, below)
         )

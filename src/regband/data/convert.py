@@ -55,6 +55,8 @@ def _codes(reading: Reading) -> list[float]:
 
 
 def _numbers(use: Use, column: Column, reading: Reading, place: Place) -> Array:
+    if type(column) is pl.Series and type(column.dtype) is pl.Float64 and reading.kind == "number":
+        return column.to_numpy()
     if isinstance(column, np.ndarray):
         if reading.kind == "number" or np.isnan(column).all():
             return column.astype(np.float64, copy=False)
@@ -88,7 +90,7 @@ def _numbers(use: Use, column: Column, reading: Reading, place: Place) -> Array:
         ).to_numpy()
     if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
         raise _unusable(use, column)
-    return (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+    return column.cast(pl.Float64).to_numpy()
 
 
 def _from_local(days: pl.Series, zone: str) -> pl.Series:

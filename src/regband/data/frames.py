@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,16 +30,16 @@ def open_frame(data: Any) -> Table:
         index = [name for name in data.index.names if name is not None and name not in keys]
         named = list(map(str, keys + index))
         return Table(named, [PandasReader(data, keys)], len(data), resident=True, hidden=named[len(keys) :])
+    if isinstance(data, pl.DataFrame):
+        return Table(data.columns, [PolarsReader(data.clone())], resident=True)
     if isinstance(data, pl.LazyFrame):
         require_threads()
         schema = data.collect_schema()
         return Table(schema.names(), [LazyReader(data)], types=schema)
     if hasattr(data, "to_delayed") and hasattr(data, "columns"):
         return _open_dask(data)
-    if isinstance(data, pl.DataFrame):
-        columns: Mapping[str, Any] = data.to_dict()
-    elif isinstance(data, Mapping) or is_pandas(data, "Series"):
-        columns = {str(name): column for name, column in data.items()}
+    if isinstance(data, Mapping) or is_pandas(data, "Series"):
+        columns: Mapping[str, Any] = {str(name): column for name, column in data.items()}
     elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series):
         columns = pl.DataFrame(data).to_dict()
         if hasattr(data, "unify_dictionaries"):
@@ -119,6 +119,13 @@ def _require_same_rows(indexes: list[Any]) -> None:
             "The columns are pandas Series that differ in their index. Pass pd.DataFrame(columns) to match rows by "
             "the index, or give each as series.to_numpy() to match them by position."
         )
+
+
+class PolarsReader(NamedTuple):
+    frame: pl.DataFrame
+
+    def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
+        yield Raw({name: self.frame.get_column(name) for name in names}, Place(range(len(self.frame))))
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def splits(lines: Sequence[str], start: int, separators: Iterable[str]) -> Itera
 
 def blank(grid: pl.DataFrame) -> Array:
     rows = np.ones(len(grid), bool)
-    for column in grid.select(pl.selectors.float(), pl.selectors.string()):
+    for column in sorted(grid, key=lambda column: column.dtype == pl.String):  # numbers are quicker to look at
         cells = column.str.strip_chars().replace(["", COMMENT], None) if column.dtype == pl.String else column
         if not (rows := rows & (cells.has_nulls() and cells.is_null().to_numpy())).any():
             break

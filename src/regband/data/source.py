@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from polars.datatypes import IntegerType
 
 from regband import limits
 from regband.data.batch import Batch, Fold, Place, Raw, Reader, Table, Use, Values
@@ -252,8 +251,8 @@ def _plain_numbers(raw: Raw, uses: Sequence[Use]) -> dict[Use, Reading] | None:
             return None
         if isinstance(column, np.ndarray):
             readings[use] = NUMBER if column.dtype.kind == "f" else INTEGER
-        elif isinstance(column, pl.Series) and (dtype := column.dtype).is_numeric():
-            readings[use] = INTEGER if isinstance(dtype, IntegerType) else NUMBER
+        elif type(column) is pl.Series and (dtype := column.dtype).is_numeric():
+            readings[use] = INTEGER if dtype.is_integer() else NUMBER
         else:
             return None
     return readings

@@ -1,7 +1,8 @@
 """Delimited text. Polars parses every chunk, and reads a column straight to numbers where its first rows allow."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -53,6 +54,17 @@ def _has_row_names(header: Header, lines: Sequence[str]) -> bool:
     return longer and len(set(first)) == len(first) and (named or lines[header.end].startswith('"'))
 
 
+def _overlapped(parse: Callable[[bytes], Judged], chunks: Iterator[bytes]) -> Iterator[Judged]:
+    """Each chunk is parsed while the next is read and the last is used, or a core would often stand idle."""
+    with ThreadPoolExecutor(2) as pool:
+        pending: list[Future[Judged]] = []
+        for chunk in chunks:
+            pending.append(pool.submit(parse, chunk))
+            if len(pending) > 1:
+                yield pending.pop(0).result()
+        yield from map(Future.result, pending)
+
+
 @dataclass(frozen=True)
 class TextReader:
     text: Text
@@ -64,17 +76,17 @@ class TextReader:
     def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
         used = locate(names, self.layout.columns, self.layout.origin)
         numbers = {*self.plain} & {*used.values()} - {i for name, i in used.items() if name in labels}
-        grids = (self._used(chunk, set(used.values()), numbers) for chunk in self.chunks())
+        grids = _overlapped(lambda chunk: self._used(chunk, set(used.values()), numbers), self.chunks())
         positions = {name: str(i) for name, i in used.items()}
         return self.layout.rows(grids, lambda: map(self.parse, self.chunks()), positions, summed)
 
     def chunks(self, size: int = 0) -> Iterator[bytes]:
         dialect = Dialect(self.layout.origin, self.separator.encode(), len(self.layout.columns))
-        return dialect.chunks(self.text.blocks(self.skip, size), self.skip)
+        return dialect.chunks(lambda: self.text.blocks(self.skip, size), self.skip)
 
     def _used(self, chunk: bytes, used: set[int], numbers: set[int]) -> Judged:
         try:
-            grid = self._query(chunk, numbers).select(*map(str, used), "rest").collect()
+            grid = self._query(chunk, numbers).select(*map(str, used), "rest").collect().rechunk()
         except pl.exceptions.ComputeError:  # a word among numbers
             grid = self.parse(chunk)
         if grid["rest"].count():  # a lone carriage return may have joined two rows

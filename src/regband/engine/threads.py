@@ -17,6 +17,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _limiting = threading.Lock()
 _busy = threading.local()
+# glibc gives a block's buffers back to the system after every block, and faulting them in again doubles the time of a
+# pass. Freeing one larger array makes it reuse them: see "dynamic mmap threshold" in mallopt(3).
+np.empty(2**21)
 
 
 def thread_count() -> int:
@@ -28,9 +31,6 @@ def thread_count() -> int:
 @cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, since a forked child has none of its parent's threads."""
-    # glibc gives a block's buffers back to the system after every block, and faulting them in again doubles the
-    # time of a pass. Freeing one larger array makes it reuse them: see "dynamic mmap threshold" in mallopt(3).
-    np.empty(2**21)
     return ThreadPoolExecutor(size, "regband")
 
 

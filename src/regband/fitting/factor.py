@@ -21,22 +21,21 @@ class Factorisation(NamedTuple):
     kept: Array
     aliases: dict[int, Array]
     exact: bool = False  # the residuals are rounding error
+    inverse: Array | None = None  # R⁻ᵀ of the kept columns, where it is at hand
 
 
-def from_cross_products(products: Array, offsets: Array, rows: int) -> Factorisation | None:
+def from_cross_products(products: Array, lengths: Array, offsets: Array, rows: int) -> Factorisation | None:
     """Cholesky's factor, or None where it would not be accurate. The response counts: a close fit cancels."""
-    lengths = np.sqrt(products.diagonal())
-    if not (lengths > 1e-11 * offsets + 1 / limits.LARGEST).all():
+    if np.count_nonzero(lengths > 1e-11 * offsets + 1 / limits.LARGEST) < len(lengths):
         return None
     try:
         lower = np.linalg.cholesky(products / lengths / lengths[:, None])
     except np.linalg.LinAlgError:
         return None
-    if not (np.linalg.inv(lower) ** 2).sum(axis=0).max() <= (
-        _WELL_CONDITIONED if rows > 2_000 else _WELL_CONDITIONED / 100
-    ):
+    inverse = np.linalg.inv(lower)
+    if not max(np.vecdot(inverse.T, inverse.T).tolist()) <= _WELL_CONDITIONED / (1 if rows > 2_000 else 100):
         return None
-    return Factorisation(lower.T * lengths, np.arange(len(products) - 1), {})
+    return Factorisation(lower.T * lengths, np.arange(len(products) - 1), {}, False, (inverse / lengths)[:-1, :-1])
 
 
 def from_triangle(full: Array, offsets: Array) -> Factorisation:

@@ -1,5 +1,6 @@
 """Passes over the rows of a fit, with their residuals and leverages. Nothing else reaches the data."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -59,9 +60,15 @@ class Passes:
     def orthonormal(self) -> bool:
         return self.lens is None or self.lens.orthonormal
 
-    def scan(self, kernel: Callable[[Working], Summary], task: str, rows: int = 0) -> Summary:
-        """A pass over the rows used. The kernel may travel to a worker, so it must not refer to this object."""
-        estimate, complete, lens = self.estimate, not self.dropped, self.lens
+    def scan(
+        self, kernel: Callable[[Working], Summary], task: str, rows: int = 0, basis: Array | None = None
+    ) -> Summary:
+        """A pass over the rows used. The kernel may travel to a worker, so it must not refer to this object.
+
+        A `basis` takes the place of R⁻ᵀ in making the blocks' q.
+        """
+        estimate = self.estimate if basis is None else replace(self.estimate, whitening=basis)
+        complete, lens = not self.dropped, self.lens
         block_of = self.linearised or Design.block
 
         def checked(batch: Batch) -> Any:
@@ -71,7 +78,7 @@ class Passes:
                 except IndexError:  # a level of an absorbed effect has gone missing
                     raise _changed() from None
                 squares = np.dot(block.residuals, block.residuals)
-            if not np.isfinite(squares):
+            if not math.isfinite(squares):
                 raise _changed()
             if lens is not None and len(block):
                 block = block.recast(lens.recast(block))
@@ -80,10 +87,10 @@ class Passes:
         found = self.engine.scan(self.source, checked, rows or estimate.design.block_rows, task)
         summary, count, squares = found or (None, 0, 0)
         # A change to any value used changes the sum of squared residuals, so every pass recomputes it.
-        length = np.sqrt(estimate.residual_squares)
+        length = estimate.residual_squares**0.5
         lengths = estimate.lengths + estimate.effects.explained if estimate.effects else estimate.lengths
         rounding = 1e-13 * (np.abs(estimate.projection[-1]) @ lengths)
-        if count != estimate.nobs or abs(np.sqrt(squares) - length) > 1e-10 * length + rounding:
+        if count != estimate.nobs or abs(squares**0.5 - length) > 1e-10 * length + rounding:
             raise _changed()
         return cast(Summary, summary)
 
@@ -144,14 +151,14 @@ def regress(design: Design, source: Source, engine: Engine) -> Passes:
     return Passes(solved.estimate, source, engine, solved.dropped, solved.notes, linearised)
 
 
-def fit_formula(formula: Formula, data: Any, engine: Engine) -> Passes:
-    """Open the data, learn the encoding and solve."""
+def open_formula(formula: Formula, data: Any, engine: Engine) -> tuple[Specification, Source]:
     opened = open_data(data, formula.names())
     spec = formula.specify(opened)
-    return fit_source(spec, opened.source(spec.uses, engine.fold, {}, remote=engine.client is not None), engine)
+    return spec, opened.source(spec.uses, engine.fold, {}, remote=engine.client is not None)
 
 
 def fit_source(spec: Specification, source: Source, engine: Engine) -> Passes:
+    """Learn the encoding and solve."""
     learnt = learn(spec, source, lambda kernel: engine.scan(source, kernel, 2**22, "Finding levels"))
     design = encode(spec, learnt)
     source = source.coded(learnt.levels)
@@ -174,5 +181,5 @@ def _centred(design: Design, source: Source, engine: Engine) -> Design:
     for part in source.parts if design.spec.intercept or design.spec.effects else ():
         shift = first(part) if source.resident else engine.map(first, [part], "Fitting")[0]
         if shift is not None:
-            return replace(design, shift=shift)
+            return Design(design.spec, design.learnt, design.terms, design.names, shift)
     return design

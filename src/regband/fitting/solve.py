@@ -74,11 +74,11 @@ def solve(
     if sums is not None:
         effects, left = absorb(design, sums, products)
         products = each_block(design, _cross_products, not dropped)[0] if left is None else left
-    offsets, lengths = np.abs(design.shift) * np.sqrt(total_weight), np.sqrt(products.diagonal())
+    offsets, lengths = np.abs(design.shift) * total_weight**0.5, np.sqrt(products.diagonal())
     shifted_away = offsets[-1]
     if effects:  # what they took out is known less well than a shift
         offsets = offsets + effects.explained * (PRECISION / ROUNDING)
-    factor = quick = from_cross_products(products, offsets, nobs)
+    factor = quick = from_cross_products(products, lengths, offsets, nobs)
     if factor is None:
         if not effects:  # a shift that is small beside the spread does not help QR, and it rounds the values near 0
             needed = offsets > 2 * lengths
@@ -90,9 +90,9 @@ def solve(
         factor, lengths = from_triangle(full, offsets), np.hypot.reduce(full, axis=0)
         if factor.aliases:
             factor = dropping(full, offsets, choose_dropped(design, factor.aliases, lengths[:-1])) or factor
-    if len(tiny := np.flatnonzero((lengths > 0) & (lengths < 1 / limits.LARGEST))):
-        name = (*design.names, design.spec.response.name)[tiny[0]]
-        raise RegbandError(f"{name} varies by less than the limit of {1 / limits.LARGEST:g}. Use smaller units.")
+        if len(tiny := np.flatnonzero((lengths > 0) & (lengths < 1 / limits.LARGEST))):
+            name = (*design.names, design.spec.response.name)[tiny[0]]
+            raise RegbandError(f"{name} varies by less than the limit of {1 / limits.LARGEST:g}. Use smaller units.")
     upper, kept = factor.triangle, factor.kept
     if nobs <= len(kept) + (effects.rank if effects else 0):
         wanted = counted(len(design.names), "coefficient") + (f" and {effects.rank:,} effects" if effects else "")
@@ -108,9 +108,9 @@ def solve(
     if not len(kept):
         raise RegbandError("Every term is 0 in every row, so there is nothing to estimate.")
     whitening = np.zeros((len(kept), len(design.names)))
-    whitening[:, kept] = np.linalg.inv(upper[:-1, :-1]).T
+    whitening[:, kept] = np.linalg.inv(upper[:-1, :-1]).T if factor.inverse is None else factor.inverse
     shifted, squares = upper[:-1, -1] @ whitening, upper[-1, -1] ** 2
-    step = np.zeros_like(shifted)
+    step = np.zeros(len(shifted))
     if quick is None and not design.spec.family and _needs_refining(upper, nobs):
         gradient, squares = each_block(design, lambda block: _gradient(block, shifted), not dropped)
         improvement = whitening @ gradient.astype(float)
@@ -118,7 +118,7 @@ def solve(
     coefficients = shifted + step
     if design.spec.intercept:
         coefficients[0] += design.shift[-1] - coefficients @ design.shift[:-1]
-        if step.any():  # the refined digits would cancel away in floating point
+        if np.count_nonzero(step):  # the refined digits would cancel away in floating point
             moved = sum((Fraction(b) + Fraction(d)) * Fraction(s) for b, d, s in zip(shifted, step, design.shift))
             coefficients[0] = float(Fraction(shifted[0]) + Fraction(step[0]) + Fraction(design.shift[-1]) - moved)
     squares = 0.0 if factor.exact else float(squares)
@@ -126,7 +126,7 @@ def solve(
     total = float(explained @ explained + squares + (effects.response_squares if effects else 0))
     estimate = Estimate(
         design, source.readings, coefficients, shifted + step, whitening, upper, kept, factor.aliases, lengths, nobs,
-        float(total_weight), squares, total, factor.exact, bool(np.sqrt(total) <= 1e-14 * shifted_away), effects,
+        float(total_weight), squares, total, factor.exact, bool(total**0.5 <= 1e-14 * shifted_away), effects,
     )  # fmt: skip
     return Solved(estimate, dropped, tuple(notes), tally)
 

@@ -180,7 +180,7 @@ def encode(spec: Specification, learnt: Learnt) -> Design:
             labels = _labels(variable, learnt)
             if labels is None:
                 factors.append(Factor(variable, None))
-                suffixes.append([f"{variable.name}[{i + 1}]" for i in range(variable.width)] or [variable.name])
+                suffixes.append(variable.columns)
                 continue
             rest = [other for other in variables if other != variable]
             contrasts = spanned and (
@@ -190,7 +190,7 @@ def encode(spec: Specification, learnt: Learnt) -> Design:
             levels = _level_order(variable, labels)[contrasts:]
             factors.append(Factor(variable, levels))
             suffixes.append([f"{variable.name}[{label}]" for label in map(labels.__getitem__, levels)])
-        name = ":".join(variable.name for variable in variables)
+        name = ":".join([variable.name for variable in variables])
         width = math.prod(map(len, suffixes))
         if len(names) + width > limits.COLUMNS:
             raise RegbandError(
@@ -198,7 +198,7 @@ def encode(spec: Specification, learnt: Learnt) -> Design:
                 "Use fewer terms or levels."
             )
         terms.append(Term(name, tuple(factors), slice(len(names), len(names) + width)))
-        names += [":".join(reversed(parts)) for parts in product(*reversed(suffixes))]
+        names += suffixes[0] if len(suffixes) == 1 else map(":".join, map(reversed, product(*reversed(suffixes))))
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise RegbandError(f"Two terms would be named {quote(twice)}. Rename the column, or use it only once.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,11 @@ class Variable:
     width: int = 0  # the columns of a basis such as poly(); 0 for a single one
     reference: str | None = None
     derived: Node | None = None  # of a category that is not a column: the comparison, or the part of a date
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Their names, if it is a number."""
+        return [f"{self.name}[{i + 1}]" for i in range(self.width)] or [self.name]
 
 
 def variable(node: Node, role: Any = "either") -> Variable:

@@ -16,7 +16,7 @@ Level = float | Sequence[float] | Array
 
 def share(argument: str, value: Any) -> float:
     """A level or a content, from 0.5 up to but not including 1."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, float | numbers.Real):
         raise RegbandError(f"{argument} must be a number such as 0.95, not {quote(value)}.")
     value = float(value)
     if not 0.5 <= value <= 1 - 1e-12:
@@ -35,7 +35,12 @@ class Confidence:
 
     @classmethod
     def of(cls, level: Any, side: object = "both") -> "Confidence":
-        listed = isinstance(level, Iterable) and not isinstance(level, str) and getattr(level, "ndim", 1) > 0
+        listed = (
+            type(level) is not float
+            and isinstance(level, Iterable)
+            and not isinstance(level, str)
+            and getattr(level, "ndim", 1) > 0
+        )
         values = tuple(share("level", value) for value in (level if listed else [level]))
         if not values:
             raise RegbandError("The list of levels is empty. Give at least one, such as 0.95.")

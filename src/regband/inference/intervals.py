@@ -31,7 +31,7 @@ def linear(
 ) -> list[Result]:
     """One table for each level. A `family` makes the intervals hold together."""
     known = ~np.isnan(estimate)
-    if not known.all():
+    if np.count_nonzero(known) < len(known):
         notes.add(~known, f"It cannot be estimated, because of {fitted.unknown}.")
     if fitted.exact and not sampling.std_error[known].any():
         notes.add(known, "The fit is exact, so there is no p-value.")
@@ -43,10 +43,10 @@ def linear(
 def tabulated(
     names: Any, estimate: Array, sampling: Sampling, notes: Notes, levels: Confidence, family: Together = ALONE
 ) -> list[Result]:
-    std_error = np.where(np.isnan(estimate), np.nan, sampling.std_error)
+    blank = 0 * (estimate + sampling.std_error)
+    std_error = sampling.std_error + blank
     above, below = sampling.tails(estimate)
     p_value = {"both": 2 * np.minimum(above, below), "lower": above, "upper": below}[levels.side]
-    blank = 0 * std_error
     common = {
         "term": names,
         "estimate": estimate,

@@ -172,13 +172,15 @@ class Predictor:
         clock = relation(spec).clock(spec)
         for use, (low, high) in self.extent.ranges.items():
             values = batch.values[use]
-            if use in spec.measured and (outside := (values < low) | (values > high)).any():
+            if use in spec.measured and len(rows := ((values < low) | (values > high)).nonzero()[0]):
+                beyond[rows] = True
+                if clock and clock.name == use.name:  # a later time is no news of a forecast
+                    rows = rows[values[rows] < low]
                 ends = " to ".join(self.estimate.shown(use, end) for end in (low, high))
-                ahead = values > high if clock and clock.name == use.name else False  # which is no news of a forecast
-                notes.add(outside & valid & ~np.asarray(ahead), f"{use.name} is outside the data ({ends}).")
-                beyond |= outside
+                notes.add_to(rows[valid[rows]] if valid.ndim else rows, f"{use.name} is outside the data ({ends}).")
         remote = self.extent.beyond(column_dots(directions, directions))
-        notes.add(remote & ~beyond & (notes.codes == 0), "This combination of values is outside the data.")
+        rows = remote.nonzero()[0]
+        notes.add_to(rows[~beyond[rows] & (notes.codes[rows] == 0)], "This combination of values is outside the data.")
         return beyond | remote
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,11 +17,12 @@ from regband.data.batch import Use
 from regband.data.options import File
 from regband.dependence import Dependence, Serial, relation
 from regband.engine.scan import Engine
+from regband.engine.threads import single_blas
 from regband.errors import RegbandError, choose, listing, quote
 from regband.fitting import likelihood
 from regband.fitting.estimate import Estimate
 from regband.fitting.extent import Extent
-from regband.fitting.passes import fit_formula
+from regband.fitting.passes import fit_source, open_formula
 from regband.fitting.series import Timeline
 from regband.formula.families import BINOMIAL
 from regband.formula.specification import Formula
@@ -31,6 +33,7 @@ from regband.predictive.scatter import NewErrors
 from regband.predictive.wander import Wander
 from regband.verdicts import Verdicts
 
+_UNSHARED_ROWS = 1_000  # so few take no threads, and limiting those of BLAS would cost a tenth of the fit
 _TABLED = (
     "Each row is taken as one case, whatever its weight. If the weights count cases, as in a frequency table, these "
     'intervals are too wide: use method="classical", or give each case its own row.'
@@ -247,6 +250,8 @@ class Saved(Regression):
 def regress(formula: Formula, data: Any, choice: Choice, client: Any) -> Fitted:
     kind = relation(formula)
     method = select(choice, kind)  # a misspelt method is refused before any data is read
-    fitted = Fitted.of(kind(fit_formula(formula, data, Engine(client))), method)
-    _ = fitted.coefficients  # now, so that what cannot be done is refused by the fit
+    spec, source = open_formula(formula, data, engine := Engine(client))
+    with nullcontext() if source.resident and (source.rows or 0) <= _UNSHARED_ROWS else single_blas():
+        fitted = Fitted.of(kind(fit_source(spec, source, engine)), method)
+        _ = fitted.coefficients  # now, so that what cannot be done is refused by the fit
     return fitted

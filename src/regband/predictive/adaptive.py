@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regband.arrays import Array
+from regband.arrays import Array, slices
 from regband.engine.threads import in_threads
 from regband.fitting.subsample import represented
 from regband.predictive.base import Cases, Distribution, ErrorModel, Placed, WithLine
@@ -30,6 +30,7 @@ from regband.predictive.training import Training
 _CENTRE_PENALTIES, _SPREAD_PENALTIES, _TAIL_PENALTIES = (50, 2.5, 0.125, 0.006), (50, 5, 0.5), (10, 1, 0.1)
 # The independent rows at which the centre and spread, and the tail curves, get half their weight.
 _CURVES_ROWS, _TAILS_ROWS = 20, 300
+_FEATURE_VALUES = 2**18
 _BOOST = 10  # scales the weights' feature up, so that the penalty hardly holds it
 _TAIL_LEVEL = 0.96  # close to the usual levels, with enough rows beyond it to fit a curve
 
@@ -51,18 +52,18 @@ class Adaptive(ErrorModel):
     ties: Ties | None
     mean: LearntMean | None  # in the original units of a logarithm or root
 
-    @property
-    def block_rows(self) -> int:
-        return max(min(2**19 // self.coefficients.shape[1], 32_000), 2_000)
-
     def precision(self, cases: Cases) -> Any:
         return cases.roots**self.weight_power * self.typical_root ** (1 - self.weight_power)
 
-    def _curves(self, cases: Cases) -> tuple[Array, Array]:
-        features = self.basis(cases.predictors, cases.fitted)
-        curves = self.coefficients @ features
-        np.clip(curves[1], *self.log_spread_range, out=curves[1])
-        return features, curves
+    def _curves(self, cases: Cases, ties: bool = False) -> tuple[Array, Array]:
+        """And, with `ties`, the features that their chances follow. All features at once would not fit in the cache."""
+        curves, kept = np.empty((len(self.coefficients), len(cases))), []
+        for some in slices(len(cases), max(_FEATURE_VALUES // self.coefficients.shape[1], 2_000) | 1) or [slice(0, 0)]:
+            features = self.basis(cases.predictors[:, some], cases.fitted[some])
+            np.matmul(self.coefficients, features, out=curves[:, some])
+            kept.append(_of_fitted(features) if ties else features[:0])
+        curves[1].clip(*self.log_spread_range, out=curves[1])
+        return np.hstack(kept), curves
 
     def _law(self, curves: Array, line_variance: Array) -> Distribution:
         spread = np.exp(curves[1])
@@ -75,10 +76,10 @@ class Adaptive(ErrorModel):
     def actual(self, cases: Cases, smooth: bool = False) -> Distribution:
         if self.ties is None or smooth:
             return super().actual(cases)
-        (features, curves), precision = self._curves(cases), self.precision(cases)
+        (features, curves), precision = self._curves(cases, ties=True), self.precision(cases)
         offsets = self._law(curves, self.line_variance(cases.line) * precision**2)
         line = cases.centre - cases.fitted
-        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, _tie_features(features, curves, line))
+        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, np.vstack([features, curves[:2], line]))
 
     def deviation(self, cases: Cases) -> Array:
         return _deviation(self.sigma, np.exp(self._curves(cases)[1][1]), self.precision(cases))
@@ -90,10 +91,10 @@ def _deviation(sigma: float, spread: Array, precision: Any) -> Array:
     return result
 
 
-def _tie_features(features: Array, curves: Array, offset: Array) -> Array:
-    """The features of the fitted value, the centre and the log spread, which sum up all the others."""
+def _of_fitted(features: Array) -> Array:
+    """The features of the fitted value. With the centre and the log spread, they sum up all the others."""
     width = (len(features) - 3) // 4
-    return np.vstack([features[:3], features[2 + width :: width], curves[:2], offset])
+    return np.vstack([features[:3], features[2 + width :: width]])
 
 
 def _widths(spread: Array, tails: Array, share: float) -> Array:
@@ -210,7 +211,9 @@ def learn(training: Training) -> Adaptive:
     scales = unit * rescale * side_scales
     curves = coefficients[:2] @ plain
     curves[:, usable] = left_out_centre, np.log(spread.left_out)
-    ties = learn_ties(rows.response, _tie_features(plain, curves, rows.centre - rows.fitted), sigma / typical_root)
+    ties = learn_ties(
+        rows.response, np.vstack([_of_fitted(plain), curves, rows.centre - rows.fitted]), sigma / typical_root
+    )
     original = None
     if scale := undoing(estimate.design.spec):
         deviations = _deviation(sigma, np.exp(curves[1]), typical_root * relative**power)

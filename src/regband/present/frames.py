@@ -7,18 +7,30 @@ import polars as pl
 
 from regband.results import Notes, Result
 
+_NO_NOTE = pl.Series([None], dtype=pl.String)
+_SHORT = 1_000  # rows, below which copying the numbers costs less than making a series of each column
+
 
 def to_polars(result: Result) -> pl.DataFrame:
-    return pl.DataFrame([_series(name, column) for name, column in result.columns.items()])
+    columns, count = dict(result.columns), len(result)
+    floats = [name for name, each in columns.items() if type(each) is np.ndarray and each.dtype.char == "d"]
+    if floats and count < _SHORT:
+        joined = pl.Series(np.concatenate([columns[name] for name in floats]), nan_to_null=True)
+        columns |= {name: joined.slice(i * count, count) for i, name in enumerate(floats)}
+    first, *others = [_series(name, column) for name, column in columns.items()]
+    return first.to_frame().hstack(others)
 
 
 def _series(name: str, column: Any) -> pl.Series:
+    if type(column) is pl.Series:
+        return column.alias(name)
     if isinstance(column, Notes):
-        texts = pl.Series(name, column.texts, dtype=pl.String)
-        return texts.gather(column.codes) if len(texts) > 1 else texts.new_from_index(0, len(column))
+        if len(column.texts) == 1:
+            return _NO_NOTE.new_from_index(0, len(column)).alias(name)
+        return pl.Series(name, column.texts, dtype=pl.String).gather(column.codes)
     if isinstance(column, np.ndarray):
         return pl.Series(name, column, nan_to_null=True)
-    return column.alias(name) if isinstance(column, pl.Series) else pl.Series(name, column, dtype=pl.String)
+    return pl.Series(name, column, dtype=pl.String)
 
 
 def to_frame(result: Result, pandas: bool, index: Any = None) -> Any:

@@ -114,6 +114,7 @@ def along_predictor(question: Prediction, name: str | None, at: Any, points: int
 def _bins(values: Array) -> Array:
     """Each row's group: its value where there are few, and otherwise one of about equal size. Ties stay together."""
     count = int(np.clip(np.sqrt(len(values)) / 2, 5, 20))
+    values = np.round((values - values.min()) / (np.ptp(values) or 1), 9)  # so that rounding breaks no tie
     if len(np.unique(values)) > count:
         values = np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
     return np.unique(values, return_inverse=True)[1]

@@ -60,9 +60,9 @@ def moments(
 
 
 def light_moves(blocks: Blocks, light: Array, largest: float, power: float, last: float) -> Array:
-    """(I − Q'Q)^−power·Q'e by its binomial series, without the terms below `last`. No leverage passes `largest`."""
+    """(I − Q'Q)^−power·Q'e by its binomial series, up to a term below `last`. No leverage passes `largest`."""
     moves, term = blocks.scores.copy(), blocks.scores * light[:, None]
-    for order in range(1, 1 + int(np.log(last) / np.log(max(largest, 1e-14)))):
+    for order in range(1, 1 + int(np.ceil(np.log(last) / np.log(max(largest, 1e-14))))):
         term = blocks.times(term) * (power + order - 1) / order
         moves += term
     return moves

@@ -9,7 +9,7 @@ from regband.arrays import Array, column_dots, gram, pair_products, paired, quad
 from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic, two_sided
 from regband.covariance.sandwich import Axes
 
-FEW_UNITS = 64  # up to here the definition itself is quickest
+FEW_UNITS = 64  # up to this many clusters, and some multiple in rows, the definition itself is quickest
 _EXACT_WORK = 2**25  # multiplications for one contrast
 _EXTREME = 0.9  # above this leverage, a cluster's own term is kept out of sums that it would swamp
 
@@ -36,8 +36,12 @@ class ShortCuts:
         if count and pays and size <= WIDEST and self._largest < 1 - 1e-4:
             return self._quartic(directions, length, rows)
         squares = np.zeros(len(length)) if self.light is None else quadratic(self.light, directions) ** 2
-        few = self._units <= FEW_UNITS and count * size <= WORK // 16
-        step = WORK // (count * size + self._units**2 + 1) if few else max(WORK // 4 // count, size // 16)
+        if self.axes.starts is None:
+            few = count <= min(max(size**2, 4 * FEW_UNITS), 60 * FEW_UNITS)
+            step = WORK // 4 // (count + 1) if few else max(WORK // 4 // count, size // 16)
+        else:
+            few = self._units <= FEW_UNITS and count * size <= WORK // 16
+            step = WORK // (count * size + self._units**2 + 1) if few else max(WORK // 4 // count, size // 16)
         for some in slices(len(length) if count else 0, step):
             squares[some] += (self.axes.squares if few else self._many)(directions[:, some])
         return squares
@@ -88,10 +92,9 @@ class ShortCuts:
         w, h = u * u, axes.leverage
         diagonal = axes.diagonal(w)
         squares: Array = np.einsum("ij,ij->i", diagonal, diagonal)
-        matter, (size, count) = np.arange(len(u)), axes.vectors.shape
-        coupled = axes.starts is None and count <= min(max(size**2, 300), 4_000)
+        matter, size = np.arange(len(u)), len(axes.vectors)
         work = self._units * size * min(self._units, size)
-        costly = not coupled and work > _EXACT_WORK * (1 if self.slack else 4)
+        costly = work > _EXACT_WORK * (1 if self.slack else 4)
         if costly or self.slack:
             # What lies off the diagonal is at most this, which is tiny for low leverage. Dummies attain the bound,
             # and they are what makes a design wide, so it stands in where the sum would cost too much.
@@ -101,19 +104,9 @@ class ShortCuts:
                 return result
             trace = np.maximum(diagonal.sum(axis=1), (directions**2).sum(axis=0))
             matter = np.flatnonzero(bound > self.slack * trace**2)
-        if coupled and len(matter):
-            squares[matter] += np.einsum("ij,ij->i", np.dot(w[matter], self._coupling), w[matter])
-        else:
-            for some in slices(len(matter), WORK // axes.vectors.size):
-                squares[matter[some]] += self._off_diagonal(axes.b(u[matter[some]]))
+        for some in slices(len(matter), WORK // axes.vectors.size):
+            squares[matter[some]] += self._off_diagonal(axes.b(u[matter[some]]))
         return squares
-
-    @cached_property
-    def _coupling(self) -> Array:
-        """For few rows: the squared entries of the hat matrix off its diagonal."""
-        coupling = gram(self.axes.vectors.T) ** 2
-        np.fill_diagonal(coupling, 0)
-        return coupling
 
     @cached_property
     def _extreme(self) -> Array:

@@ -1,6 +1,7 @@
 """Array helpers that every layer shares."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,22 +11,29 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Whole: TypeAlias = NDArray[np.int64]  # a saved model must tell these two from other arrays
 Flags: TypeAlias = NDArray[np.bool_]
-NARROW, _PIECE = 20, 512
+FEW_PRODUCTS, _PIECE = 400, 512
+
+
+def cross(left: Array, right: Array) -> Array:
+    """Each row of one matrix times each row of another. On a few long rows, BLAS is far quicker in short pieces."""
+    if not _in_pieces(left, right):
+        return np.asarray(np.dot(left, right.T))  # it releases the GIL, which `@` holds when the result is small
+    whole = left.shape[1] // _PIECE * _PIECE
+    first, second = (side[:, :whole].reshape(len(side), -1, _PIECE).transpose(1, 0, 2) for side in (left, right))
+    return np.asarray(np.add.reduce(first @ second.mT) + np.dot(left[:, whole:], right[:, whole:].T))
+
+
+def _in_pieces(left: Array, right: Array) -> bool:
+    few = left.shape[1] >= 8 * _PIECE and 1 < len(left) * len(right) <= FEW_PRODUCTS
+    return few and left.flags.c_contiguous and right.flags.c_contiguous
 
 
 def gram(matrix: Array) -> Array:
-    """Cross-products of the rows. `np.dot` releases the GIL; `@` holds it when the result is small."""
-    if matrix.ndim > 2:
-        return np.asarray(matrix @ matrix.mT)
-    size, count = matrix.shape
-    if count < 8 * _PIECE or not 1 < size <= NARROW or not matrix.flags.c_contiguous:
-        return np.asarray(np.dot(matrix, matrix.T))
-    # BLAS's symmetric product is slow on a few long rows. Its general one, which NumPy takes only if the two sides
-    # differ, is up to five times as fast on short pieces.
-    whole = count - count % _PIECE
-    pieces, rest = matrix[:, :whole].reshape(size, -1, _PIECE).transpose(1, 0, 2), matrix[:, whole:]
-    products = np.empty((size, size))
-    products[:-1] = np.add.reduce(pieces[:, :-1] @ pieces.mT) + np.dot(rest[:-1], rest.T)
+    """Cross-products of the rows."""
+    if matrix.ndim > 2 or not _in_pieces(matrix, matrix):
+        return np.asarray(np.dot(matrix, matrix.T) if matrix.ndim == 2 else matrix @ matrix.mT)
+    products = np.empty((len(matrix),) * 2)
+    products[:-1] = cross(matrix[:-1], matrix)  # with equal sides, NumPy would take BLAS's slower symmetric product
     products[-1, :-1], products[-1, -1] = products[:-1, -1], np.dot(matrix[-1], matrix[-1])
     return (products + products.T) / 2
 
@@ -52,6 +60,7 @@ def pair_products(matrix: Array) -> Array:
     return products
 
 
+@lru_cache(maxsize=8)
 def pair_positions(size: int) -> Array:
     """A symmetric table of the row that each pair has in `pair_products`."""
     first, second = np.triu_indices(size)

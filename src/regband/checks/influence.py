@@ -25,8 +25,10 @@ class _Top:
 
     @classmethod
     def of(cls, values: Array, block: Working) -> "_Top":
-        largest = np.argpartition(values, -_NAMED)[-_NAMED:] if len(values) > _NAMED else range(len(values))
-        return cls([]) + cls([(values[row], block.rows.place.name(row)) for row in largest])
+        parts = values[: len(values) // _NAMED * _NAMED].reshape(_NAMED, -1)
+        rows = (values >= parts.max(axis=1, initial=0).min()).nonzero()[0]  # a few, among which are the largest
+        largest = rows[np.argsort(values[rows])[-_NAMED:]]
+        return cls(sorted([(float(values[row]), block.rows.place.name(row)) for row in largest], reverse=True))
 
     def __add__(self, other: "_Top") -> "_Top":
         return _Top(sorted(self.rows + other.rows, reverse=True)[:_NAMED])

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from regband import verdicts
-from regband.arrays import Array, gram
+from regband.arrays import Array, cross, gram
 from regband.checks import base
 from regband.checks.added import jackknifed
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
@@ -83,7 +83,7 @@ class _Bends:
     def __call__(self, block: Working) -> _Sums:
         added = self.added(block)
         by_level = dummies(block.levels, block.roots, self.levels) @ added.T if self.levels else None
-        return _Sums(np.dot(block.augmented, added.T), np.vecdot(added, added), np.dot(added[0], added[1]), by_level)
+        return _Sums(cross(block.augmented, added), np.vecdot(added, added), np.dot(added[0], added[1]), by_level)
 
 
 def _with_effects(estimate: Estimate, sums: _Sums) -> tuple[_Sums, Array | None]:

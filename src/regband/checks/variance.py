@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from regband import verdicts
-from regband.arrays import Array, gram
+from regband.arrays import Array, cross, gram
 from regband.checks import base
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
 from regband.covariance.sandwich import inflation
@@ -30,7 +30,7 @@ def _kernel(estimate: Estimate) -> Callable[[Working], tuple[Array, Array]]:
         np.multiply(columns[0], inflation(block.leverage, 1), out=columns[5])
         if block.root_weights is not None:
             return gram(np.vstack([columns[1], block.unweighted_q, columns[0]])), gram(columns)
-        return np.dot(block.q, columns[:2].T), gram(columns)
+        return cross(block.q, columns[:2]), gram(columns)
 
     return kernel
 

@@ -1,7 +1,6 @@
 """The working block: all that a covariance, an error model or a check sees of the rows."""
 
 from copy import copy
-from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +25,7 @@ class Working:
         augmented = estimate.projection @ within
         if self.root_weights is not None:
             augmented *= self.root_weights
+        self._fitted: Array | None = None
         self._hold(augmented)
 
     def _hold(self, augmented: Array) -> None:
@@ -67,10 +67,12 @@ class Working:
         """The shifted columns of the design, without the intercept."""
         return self.matrix[self._estimate.design.spec.intercept : -1]
 
-    @cached_property
+    @property
     def fitted(self) -> Array:
         """Unweighted, with any absorbed effects, and less the shift of the response and any offset."""
-        return self._estimate.fitted(self._block)
+        if self._fitted is None:
+            self._fitted = self._estimate.fitted(self._block)
+        return self._fitted
 
     @property
     def response(self) -> Array:

@@ -43,18 +43,23 @@ def summarise(
     many = [term for term in design.terms if fold and len(design.names) > _LONG and _has_many_levels(term)]
     hidden = {column for term in many for column in range(len(design.names))[term.columns]}
     shown = [column for column in range(len(design.names)) if column not in hidden]
-    table = table[[start + column for start in range(0, len(table), len(design.names)) for column in shown]]
+    if hidden:
+        table = table[[start + column for start in range(0, len(table), len(design.names)) for column in shown]]
     cells, first, null = grid(table, levels.values[0], COEFFICIENT), table[: len(shown)], int(factors)
     if ratios := bool(design.spec.family) and not factors:
         _add_ratios(cells, table, regression)
     for term in reversed(many):
         cells.rows.insert(sum(column < term.columns.start for column in shown), _folded(regression, term, cells))
-    unclear = first.filter((first["conf_low"] <= null) & (first["conf_high"] >= null))["term"]
+    unclear = [
+        term
+        for term, low, high in zip(first["term"], first["conf_low"], first["conf_high"])
+        if low is not None and high is not None and low <= null <= high
+    ]
     sentences = [
         *[about_factors(regression)] * factors,
         _about_ratios(regression) if ratios else "",
         f"Intervals that include {null}: {listing(unclear, 12)}."
-        if len(unclear)
+        if unclear
         else f"No interval{' shown' * bool(many)} includes {null}.",
         *[f"The line of {listing(term.name for term in many)} is a joint test. For each term, use fit.confint()."]
         * bool(many),
@@ -128,7 +133,7 @@ def about_t(regression: Regression, together: bool, factors: bool) -> str:
     sampling = regression.coefficients.sampling
     if not isinstance(sampling, Student):
         return "The p-values come from the resamples, and not from t."
-    corrected = not np.allclose(sampling.bias, 1)
+    corrected = bool(np.any(np.abs(sampling.bias - 1) > 1e-5))
     if not (corrected or together or factors):
         return ""
     ratio = "estimate / std. error" + " on the log scale" * factors + ", corrected for that error's bias" * corrected

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regband import limits
-from regband.arrays import Array, slices
+from regband.arrays import slices
 from regband.covariance.base import Covariance
 from regband.covariance.bootstrap.intervals import Resampled
 from regband.covariance.bootstrap.schemes import Draws, Pairs, Residual, Wild
@@ -96,7 +96,9 @@ class Bootstrap:
         rank = passes.estimate.rank
         size = len(scheme.rows) if isinstance(scheme, Residual) else len(units)
         values = max(size * (rank if isinstance(units, GroupUnits) else 1), rank**2)
-        batch = max(BATCH_VALUES // values, min(16, 2**22 // values), 1)  # a few at once share each read of the data
+        tiled = isinstance(units, RowUnits) and not isinstance(scheme, Residual) and size > rank**2
+        together = min(64, 2**25 // values) if tiled else min(16, 2**22 // values)  # they share each read of the data
+        batch = max(BATCH_VALUES // values, together, 1)
         job = partial(_batch, scheme, self.seed, self.interval == "studentized")
         pieces: list[Draws] = []
         tried = found = 0
@@ -120,5 +122,6 @@ def _batch(scheme: Wild | Pairs | Residual, seed: int, studentize: bool, resampl
     """Each resample owns a fixed stretch of one random stream, so batches and threads cannot change it."""
     stream = np.random.PCG64(seed)
     stream.advance(resamples.start * scheme.width)
-    uniform: Array = np.random.Generator(stream).random((len(resamples), scheme.width))
-    return scheme.draw(uniform, studentize)
+    random, parts = np.random.Generator(stream), slices(len(resamples), BATCH_VALUES // scheme.width)
+    chosen = [scheme.choose(random.random((some.stop - some.start, scheme.width))) for some in parts]
+    return scheme.draw(np.concatenate(chosen), studentize)

@@ -1,6 +1,7 @@
-"""The bootstrap's schemes. Each turns uniform numbers into the moves of the coefficients, a batch at a time."""
+"""The bootstrap's schemes. Each turns uniform numbers into choices, and those into the moves of the coefficients."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +36,13 @@ class Wild(_OfUnits):
         """The estimate on the data that `draw` repeats on each resample."""
         return gram(self.units.shifts.T)
 
-    def draw(self, uniform: Array, studentize: bool) -> Draws:
-        few = len(self.units) < FEW_UNITS
-        signs = _WEBB[(6 * uniform).astype(np.intp)] if few else np.copysign(1.0, uniform - 0.5)
-        moves = np.dot(signs, self.units.shifts)
+    def choose(self, uniform: Array) -> Array:
+        if len(self.units) < FEW_UNITS:
+            return _WEBB[(6 * uniform).astype(np.intp)]
+        return np.asarray(2 * (uniform >= 0.5).view(np.int8) - 1)
+
+    def draw(self, signs: Array, studentize: bool) -> Draws:
+        moves = self.units.summed(signs, self.units.shifts)
         return Draws(moves, self.units.wild_meat(signs, moves) if studentize else None)
 
 
@@ -49,19 +53,22 @@ class Pairs(_OfUnits):
     def covariance(self) -> Array:
         return gram(self.units.scores.T)
 
-    def draw(self, uniform: Array, studentize: bool) -> Draws:
+    def choose(self, uniform: Array) -> Array:
+        """How often each unit is drawn."""
         batch, count = uniform.shape
         uniform *= count
         picks = uniform.astype(np.intp)
         picks += count * np.arange(batch)[:, None]
-        counts = np.bincount(picks.ravel(), minlength=batch * count).reshape(batch, count).astype(float)
+        return np.bincount(picks.ravel(), minlength=batch * count).reshape(batch, count).astype(np.uint16)
+
+    def draw(self, counts: Array, studentize: bool) -> Draws:
         products = self.units.products(counts)
         # The small ridge lets Cholesky finish on a singular resample, which then shows a tiny pivot.
         pivots = np.linalg.cholesky(products + 1e-12 * np.eye(products.shape[1])).diagonal(axis1=1, axis2=2)
         if (doubtful := pivots.min(axis=1) < 0.05).any():
             doubtful[doubtful] = np.linalg.eigvalsh(products[doubtful])[:, 0] < 1e-9
             counts, products = counts[~doubtful], products[~doubtful]
-        moves = np.linalg.solve(products, np.dot(counts, self.units.scores)[..., None])[..., 0]
+        moves = np.linalg.solve(products, self.units.summed(counts, self.units.scores)[..., None])[..., 0]
         if not studentize:
             return Draws(moves, None)
         bread = np.linalg.inv(products)
@@ -98,10 +105,16 @@ class Residual:
         result = shifts.mT @ shifts
         return result
 
-    def draw(self, uniform: Array, studentize: bool) -> Draws:
-        pool = self.rows.residuals * np.sqrt(self.rows.inflation)
-        pool = pool[self.rows.inflation > 0]
-        picks = (uniform * len(pool)).astype(np.intp)[..., None] + np.arange(self.run)
-        errors = (pool - pool.mean()).take(picks.reshape(len(uniform), -1)[:, : len(self.rows)], mode="wrap")
+    @cached_property
+    def _pool(self) -> Array:
+        pool = (self.rows.residuals * np.sqrt(self.rows.inflation))[self.rows.inflation > 0]
+        return np.asarray(pool - pool.mean())
+
+    def choose(self, uniform: Array) -> Array:
+        picks = (uniform * len(self._pool)).astype(np.intp)
+        picks = picks if self.run == 1 else (picks[..., None] + np.arange(self.run)).reshape(len(uniform), -1)
+        return np.asarray(self._pool.take(picks[:, : len(self.rows)], mode="wrap"))
+
+    def draw(self, errors: Array, studentize: bool) -> Draws:
         moves = np.dot(errors, self.rows.q.T)
         return Draws(moves, self._covariances(errors - np.dot(moves, self.rows.q)) if studentize else None)

@@ -4,15 +4,17 @@ Both answer the same questions for a whole batch of resamples, with matrix produ
 each row.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from regband.arrays import Array, pair_positions, pair_products
+from regband.arrays import Array, pair_positions, pair_products, slices
 from regband.covariance.sandwich import inflation
 
-_PAIR_VALUES = 2**24
+TILE_VALUES = 2**17
+PAIRED_COLUMNS = 64  # past this, the products of all pairs of columns would cost more than they save
 
 
 @dataclass(frozen=True)
@@ -38,27 +40,41 @@ class RowUnits:
         result: Array = self.scores * self.inflation[:, None]
         return result
 
-    @cached_property
-    def _pairs(self) -> tuple[Array, Array]:
-        first, second = np.triu_indices(len(self.q))
-        return pair_products(self.q).T / np.where(first == second, 1, np.sqrt(2)), pair_positions(len(self.q))
+    def _tiles(self, batch: int) -> list[slice]:
+        """Stretches of the rows, over which the work on a batch stays in the cache."""
+        return slices(len(self), max(TILE_VALUES // max(batch, len(self.q) ** 2 // 4, 1), 512))
+
+    def summed(self, weights: Array, vectors: Array) -> Array:
+        return np.asarray(
+            sum(np.dot(weights[:, some].astype(float), vectors[some]) for some in self._tiles(len(weights)))
+        )
+
+    def _products(self, batch: int, weights: Callable[[slice], Array]) -> Array:
+        """Σ weight·qq', from the weights of each tile."""
+        q, tiles = self.q, self._tiles(batch)
+        if len(q) > PAIRED_COLUMNS:
+            return np.asarray(sum(np.array([np.dot(q[:, s] * row, q[:, s].T) for row in weights(s)]) for s in tiles))
+        pairs = np.asarray(sum(np.dot(weights(some), pair_products(q[:, some]).T) for some in tiles))
+        return np.asarray(pairs.take(pair_positions(len(q)), axis=1) / np.where(np.eye(len(q)), 1, np.sqrt(2)))
 
     def products(self, weights: Array) -> Array:
-        """Σ weight·qq'."""
-        if self.q.size * len(self.q) > 2 * _PAIR_VALUES:
-            return np.array([np.dot(self.q * row, self.q.T) for row in weights])
-        pairs, position = self._pairs
-        result: Array = np.dot(weights, pairs).take(position, axis=1)
-        return result
+        return self._products(len(weights), lambda some: weights[:, some].astype(float))
 
     def wild_meat(self, signs: Array, moves: Array) -> Array:
         """The jackknife's Σ of outer products in each wild resample."""
-        return self.products(
-            ((signs * (self.residuals * self.inflation) - np.dot(moves, self.q)) * self.inflation) ** 2
-        )
+
+        def squares(some: slice) -> Array:
+            inflated = self.inflation[some]
+            errors = np.dot(moves, self.q[:, some] * inflated)
+            errors -= signs[:, some] * (self.residuals[some] * inflated**2)
+            return np.asarray(np.square(errors, out=errors))
+
+        return self._products(len(signs), squares)
 
     def pairs_meat(self, counts: Array, moves: Array) -> Array:
-        return self.products(counts * (self.residuals - np.dot(moves, self.q)) ** 2)
+        return self._products(
+            len(counts), lambda some: counts[:, some] * (self.residuals[some] - np.dot(moves, self.q[:, some])) ** 2
+        )
 
 
 @dataclass(frozen=True)
@@ -89,6 +105,9 @@ class GroupUnits:
     def _wild(self) -> tuple[Array, Array]:
         return self.adjust(self.shifts), self.inverses @ self.blocks
 
+    def summed(self, weights: Array, vectors: Array) -> Array:
+        return np.asarray(np.dot(weights, vectors))
+
     def products(self, weights: Array) -> Array:
         return np.tensordot(weights, self.blocks, 1)
 
@@ -99,6 +118,6 @@ class GroupUnits:
         return result
 
     def pairs_meat(self, counts: Array, moves: Array) -> Array:
-        scores = (self.scores - np.tensordot(moves, self.blocks, (1, 2))) * np.sqrt(counts)[..., None]
+        scores = (self.scores - np.tensordot(moves, self.blocks, (1, 2))) * np.sqrt(counts, dtype=float)[..., None]
         result: Array = scores.mT @ scores
         return result

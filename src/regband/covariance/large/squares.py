@@ -1,5 +1,6 @@
 """‖K‖² of the sandwich by whichever route is cheapest, since its definition takes a matrix of clusters by clusters."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -10,6 +11,7 @@ from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic, two_s
 from regband.covariance.sandwich import Axes
 
 FEW_UNITS = 64  # up to this many clusters, and some multiple in rows, the definition itself is quickest
+LARGE_CLUSTER = 2_000  # multiplications
 _EXACT_WORK = 2**25  # multiplications for one contrast
 _EXTREME = 0.9  # above this leverage, a cluster's own term is kept out of sums that it would swamp
 
@@ -41,7 +43,7 @@ class ShortCuts:
             step = WORK // 4 // (count + 1) if few else max(WORK // 4 // count, size // 16)
         else:
             few = self._units <= FEW_UNITS and count * size <= WORK // 16
-            step = WORK // (count * size + self._units**2 + 1) if few else max(WORK // 4 // count, size // 16)
+            step = WORK // (count * size + self._units**2 + 1) if few else max(WORK // 4 // count, size // 8)
         for some in slices(len(length) if count else 0, step):
             squares[some] += (self.axes.squares if few else self._many)(directions[:, some])
         return squares
@@ -57,7 +59,7 @@ class ShortCuts:
             w = column_dots(u, u)
             outer, own, diagonal = gram(axes.vectors * np.sqrt(w)), ((w * h) ** 2).sum(), (axes.diagonal(w) ** 2).sum()
         else:
-            outer = reduce(np.add, (gram(axes.b(row[None])[0]) for row in u))
+            outer = reduce(np.add, (gram(b.mT.reshape(-1, b.shape[1]).T) for _, b in self.each_b(u)))
             own, diagonal = (
                 sum((gram(part.T) ** 2).sum() for part in np.split(u * np.sqrt(share), axes.starts[1:], axis=1))
                 for share in (h, 1 - h)
@@ -104,9 +106,21 @@ class ShortCuts:
                 return result
             trace = np.maximum(diagonal.sum(axis=1), (directions**2).sum(axis=0))
             matter = np.flatnonzero(bound > self.slack * trace**2)
-        for some in slices(len(matter), WORK // axes.vectors.size):
-            squares[matter[some]] += self._off_diagonal(axes.b(u[matter[some]]))
+        for some, b in self.each_b(u[matter]):
+            squares[matter[some]] += self._off_diagonal(b)
         return squares
+
+    def each_b(self, u: Array) -> Iterator[tuple[slice, Array]]:
+        """b for some directions at a time. A cluster of many axes gets a matrix product of its own."""
+        axes, (size, count) = self.axes, self.axes.vectors.shape
+        if axes.starts is None or size * count * min(len(u), 16) < LARGE_CLUSTER * self._units:
+            yield from ((some, axes.b(u[some])) for some in slices(len(u), WORK // (size * count)))
+            return
+        for some in slices(len(u), 16 * WORK // (size * self._units)):
+            b = np.empty((some.stop - some.start, self._units, size))
+            for cluster, own in enumerate(map(slice, axes.starts, [*axes.starts[1:], count])):
+                np.matmul(u[some, own], axes.vectors[:, own].T, out=b[:, cluster])
+            yield some, b.mT
 
     @cached_property
     def _extreme(self) -> Array:

@@ -11,6 +11,7 @@ from regband.arrays import Array, roots
 from regband.covariance.base import Sampling
 
 _SCORES = np.linspace(-8, 8, 65)  # normal scores that span every probability that float64 can tell from 0 and 1
+_HALVINGS = 12  # of that span, in a table of the law
 
 
 @dataclass(frozen=True)
@@ -42,27 +43,26 @@ class Distribution(ABC):
         """A two-sided interval that leaves `tail` on each side."""
         return self.quantile(tail), self.quantile(1 - tail)
 
-    def _along(self, score: Any) -> tuple[Any, Array]:
-        """A probability that rises with the score, and its quantile."""
-        probability = np.clip(ndtr(score), 1e-16, 1 - 1e-16)
-        return probability, self.quantile(probability)
-
     def at_most(self, values: Array) -> Array:
         """It differs from `below` where single values have a chance."""
         return self.below(values)
 
     def below(self, values: Array) -> Array:
         """The inverse of `quantile`."""
-        passed = np.sum([self._along(score)[1] < values for score in _SCORES], axis=0)
+        passed = np.sum([self.quantile(_chance(score)) < values for score in _SCORES], axis=0)
         inside, scores = np.flatnonzero((passed > 0) & (passed < len(_SCORES))), np.zeros(len(passed))
 
         def miss(trials: Array, which: Array) -> Array:
             scores[inside[which]] = trials
-            gap: Array = (self._along(scores)[1] - values)[inside[which]]
+            gap: Array = (self.quantile(_chance(scores)) - values)[inside[which]]
             return gap
 
         scores[inside] = roots(miss, _SCORES[passed[inside] - 1], _SCORES[passed[inside]], within=1e-9)
-        return np.where(passed == 0, 0, np.where(passed == len(_SCORES), 1, self._along(scores)[0]))
+        return np.where(passed == 0, 0, np.where(passed == len(_SCORES), 1, _chance(scores)))
+
+
+def _chance(score: Any) -> Any:
+    return np.clip(ndtr(score), 1e-16, 1 - 1e-16)
 
 
 class ErrorModel(ABC):
@@ -127,19 +127,39 @@ class WithLine(Distribution):
 
     def quantile(self, probability: Any) -> Array:
         p = np.asarray(probability, dtype=float)
-        return self._quantile(p, np.copysign(stdtrit(self.law.df, np.minimum(p, 1 - p)), p - 0.5))
-
-    def _along(self, score: Any) -> tuple[Any, Array]:
-        """Going from t to its probability is several times quicker than the way back."""
-        student = np.asarray(np.sinh(score * (0.6 + 4 / self.law.df)))
-        probability = np.clip(stdtr(self.law.df, student), 1e-16, 1 - 1e-16)
-        return probability, self._quantile(np.asarray(probability), student)
-
-    def _quantile(self, p: Array, student: Array) -> Array:
+        student = np.copysign(stdtrit(self.law.df, np.minimum(p, 1 - p)), p - 0.5)
         width = np.where(p < 0.5, *self.widths) if p.ndim else self.widths[int(p >= 0.5)]
         scatter = width * self.law.quantile(p, student)
         result: Array = self.centre + np.sign(p - 0.5) * np.sqrt(scatter**2 + self.line_variance * student**2)
         return result
+
+    def below(self, values: Array) -> Array:
+        """All rows share q(p) and t(p), so those are tabulated, and each row finds its place by bisection."""
+        scores, squares = self._table
+        gaps = values - self.centre
+        scatter, line = np.where(gaps < 0, *self.widths) ** 2, self.line_variance
+
+        def height(places: Array) -> Array:
+            return np.asarray(scatter * squares[0].take(places) + line * squares[1].take(places))
+
+        target, places = gaps * np.abs(gaps), np.zeros(len(gaps), np.intp)
+        for step in 2 ** np.arange(_HALVINGS)[::-1]:
+            places += step * (height(places + step) < target)
+        low, high = (np.sqrt(np.abs(height(places + i))) * np.sign(scores.take(places + i)) for i in (0, 1))
+        start, cell = scores.take(places), scores[1] - scores[0]
+        with np.errstate(all="ignore"):  # interpolate, and mend that by one step along the same chord
+            share = np.nan_to_num((gaps - low) / (high - low)).clip(0, 1)
+            miss = values - self.quantile(_chance(start + share * cell))
+            share = np.nan_to_num(share + miss / (high - low)).clip(0, 1)
+        return np.where((places == 0) & (share == 0), 0, ndtr(start + share * cell))
+
+    @property
+    def _table(self) -> tuple[Array, Array]:
+        """Normal scores, and the signed squares of q and t at each."""
+        scores = np.linspace(_SCORES[0], _SCORES[-1], 2**_HALVINGS + 1)
+        lower = stdtrit(self.law.df, ndtr(scores[: len(scores) // 2]))
+        student = np.r_[lower, 0, -lower[::-1]]
+        return scores, np.sign(scores) * np.array([self.law.quantile(_chance(scores), student), student]) ** 2
 
 
 @dataclass(frozen=True)

@@ -73,25 +73,35 @@ class Tabulated(ErrorModel):
 
 
 def learn(kind: Density, training: Training) -> Tabulated:
-    errors, df = training.residuals.errors, training.residuals.df
-    worth = min(df / len(errors), 1)
-    centre = np.log(np.abs(errors).mean())
+    (errors, counts), df = _binned(training.residuals.errors), training.residuals.df
+    worth = min(df / counts.sum(), 1)
+    centre = np.log(np.average(np.abs(errors), weights=counts))
     scale_range, shape_range = (centre - 4, centre + 3), kind.shapes
     for size in (15, 11, 11, 13):  # close in on where the likelihood is not negligible
         log_scales, shapes = np.linspace(*scale_range, size), np.unique(np.linspace(*shape_range, size))
         scaled = errors / np.exp(log_scales)[:, None]
-        sums = np.array([kind.log_density(scaled, shape).sum(axis=1) for shape in shapes])
-        likelihood = worth * (sums - len(errors) * log_scales)
+        sums = np.array([kind.log_density(scaled, shape) @ counts for shape in shapes])
+        likelihood = worth * (sums - counts.sum() * log_scales)
         likelihood -= likelihood.max()
         scale_range, shape_range = _span(log_scales, likelihood.max(axis=0)), _span(shapes, likelihood.max(axis=1))
     weights = np.exp(likelihood) / np.exp(likelihood).sum()
     scales = np.exp(log_scales)
-    values = weights.sum(axis=0) @ scales * np.sinh(12 * np.sinh(np.linspace(-2, 2, 601)) / np.sinh(2))
-    below = sum(row @ kind.below(values / scales[:, None], shape) for row, shape in zip(weights, shapes))
+    typical, grid = weights.sum(axis=0) @ scales, np.sinh(12 * np.sinh(np.linspace(-2, 2, 601)) / np.sinh(2))
+    values, below = typical * grid, np.zeros(len(grid))
+    for row, shape in zip(weights, shapes):  # a scale only stretches the curve, so each shape is computed once
+        curve = special.ndtri(np.clip(kind.below(grid, shape), 1e-16, 1 - 1e-16))
+        below += row @ special.ndtr(np.interp(values / scales[:, None], grid, curve))
     scores, first = np.unique(special.ndtri(np.clip(below, 1e-14, 1 - 1e-14)), return_index=True)
     scores, values = scores[1:-1], values[first][1:-1]
     median = float(np.interp(0, scores, values))
     return Tabulated(scores, values - median, median, df)
+
+
+def _binned(errors: Array) -> tuple[Array, Array]:
+    """The means and counts of errors that lie within about a fiftieth of their typical size of one another."""
+    typical = np.median(np.abs(errors)) + np.abs(errors).mean() / 10
+    bins = np.unique(np.rint(50 * np.arcsinh(errors / typical)), return_inverse=True)[1]
+    return np.bincount(bins, errors) / np.bincount(bins), np.bincount(bins)
 
 
 def _span(grid: Array, likelihood: Array) -> tuple[float, float]:

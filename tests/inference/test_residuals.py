@@ -110,3 +110,10 @@ def test_replicates_are_said_to_be_and_must_agree():
     with pytest.raises(rb.RegbandError, match="scatter far more"):
         fit.inverse([0.3, 0.6, 0.9])
     assert fit.inverse([[0.81, 0.83], [0.3, 0.9]])["estimate"].is_null().to_list() == [False, True]
+
+
+@pytest.mark.parametrize("count", [30_000, 250_000])
+def test_rows_beyond_the_sample_are_flagged_at_the_same_rate(count):
+    x, noise = np.random.default_rng(0).normal(size=(2, count))
+    outside = rb.fit("y ~ x", {"x": x, "y": x + noise * np.exp(x / 3)}).residuals()["outside"].to_numpy()
+    assert [outside[x < 0].mean(), outside[x > 0].mean()] == pytest.approx([0.05, 0.05], abs=0.006)

@@ -27,10 +27,13 @@ def join(pieces: list[Values]) -> Values:
     return {use: np.concatenate([piece[use] for piece in pieces]) for use in pieces[0]}
 
 
-def lottery(block: Working, sigma: float) -> Array:
-    """A number in [0, 1) for each row that looks random, and depends neither on the row's place nor on units."""
+def lottery(block: Working, sigma: float, turns: float = 1e4) -> Array:
+    """A number in [0, 1) for each row that looks random, and depends neither on the row's place nor on units.
+
+    The sample holds the lowest. To split the sample, draw again with another number of `turns`.
+    """
     size = np.abs(block.residuals) / (sigma or 1) + 1e-4
-    tickets: Array = 1e4 * (np.log(size) + _GOLDEN * np.log(block.leverage + 1e-12))
+    tickets: Array = turns * (np.log(size) + _GOLDEN * np.log(block.leverage + 1e-12))
     return tickets - np.floor(tickets)
 
 

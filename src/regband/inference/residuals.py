@@ -20,6 +20,7 @@ from regband.covariance.base import Student
 from regband.covariance.sandwich import SINGULAR
 from regband.data.batch import Batch
 from regband.dependence import Independent
+from regband.engine.threads import in_threads
 from regband.errors import counted
 from regband.fitting.links import reciprocal
 from regband.fitting.passes import Passes
@@ -40,7 +41,7 @@ _FOLDS = 10
 
 
 def _folds(rows: Working, passes: Passes) -> Array:
-    return (lottery(rows, np.sqrt(passes.estimate.variance)) * _FOLDS).astype(int)
+    return (lottery(rows, np.sqrt(passes.estimate.variance), turns=7_919.3) * _FOLDS).astype(int)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class LeftOut:
         kind, passes = self._prospect.kind, self.regression.dependence.passes
         if not passes.linearised and (kind.normal or passes.estimate.exact or passes.estimate.df_resid < 2):
             return []
-        return [_Without(passes, fold).new_errors(kind).model for fold in range(_FOLDS)]
+        _ = passes.sample  # which all folds share
+        return in_threads(lambda fold: _Without(passes, fold).new_errors(kind).model, range(_FOLDS))
 
     def by_chance(self, level: float) -> str:
         count = self.regression.estimate.nobs

@@ -6,7 +6,7 @@ frequency. So they are taken by quadrature, each row being computed in time line
 
 import numpy as np
 
-from regband.arrays import Array, gram, paired, slices
+from regband.arrays import Array, cross, gram, paired, slices
 from regband.engine.threads import merged_in_threads
 from regband.fitting.series import Series
 
@@ -34,10 +34,10 @@ def sampled(ordered: Series, rooted: Array, count: int) -> tuple[Array, Array]:
         # vary. Near either end of the series all cosines are in phase, so there the two become one.
         phase = turn * np.pi / 4 * np.minimum(np.minimum(times, 1 - times) * count / max(nodes / 10, 1), 1)
         waved = q * (np.sqrt(2) * np.cos(np.pi * frequency * times + phase))
-        spread = ordered.rooted(ordered.rooted(waved.copy()), forwards=True) - np.dot(waved, q.T) @ spread_q
-        spread -= np.dot(spread, q.T) @ q  # now it is a∘wave times MΣM
+        spread = ordered.rooted(ordered.rooted(waved.copy()), forwards=True) - cross(waved, q) @ spread_q
+        spread -= cross(spread, q) @ q  # now it is a∘wave times MΣM
         entries = [np.sqrt(weight / count) * _low_cosines(q, spread, count)] if crowded else []
-        return weight * np.dot(waved, spread.T), entries
+        return weight * cross(waved, spread), entries
 
     trace_form, entries = merged_in_threads(lambda job: row(*job), _frequencies(count, nodes))
     if not crowded:  # the df are many, and follow from the variance's shares in ν stretches of time

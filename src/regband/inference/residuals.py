@@ -24,7 +24,7 @@ from regband.engine.threads import in_threads
 from regband.errors import counted
 from regband.fitting.links import reciprocal
 from regband.fitting.passes import Passes
-from regband.fitting.subsample import lottery, take
+from regband.fitting.subsample import lottery
 from regband.fitting.working import Working
 from regband.inference.confidence import Confidence
 from regband.inference.linked import prospect
@@ -57,8 +57,7 @@ class _Without(Independent):
         # Equal rows share a fold. Only one of them goes, or a common value would look as if it never occurred.
         distinct = np.unique(rows.response + 1j * rows.centre, return_index=True)[1]
         kept[distinct] = _folds(rows, self.passes)[distinct] != self.fold
-        others = self.passes.working(take(rows.rows.values, kept))
-        return Residuals(others, whole.values[kept], whole.leverage[kept], max(whole.df * kept.mean(), 1))
+        return whole.among(kept, self.passes)
 
 
 @dataclass(frozen=True)

@@ -1,224 +1,95 @@
-"""The default error model, whose spread follows the predictors and whose tails follow the residuals.
+"""The default error model: learnt curves, with a chance for each value that many rows share.
 
-Three curves are learnt: a centre, and a width on each side of it. The residuals, standardised by curves that were
-fitted without them, give one law for all rows. With q that law's quantile and t Student's,
-
-    offset(p) = centre ± √((width·q(p))² + line_variance·t(p)²)
-
-Both terms grow with the distance of p from ½, so quantiles never cross. On small samples the centre goes to 0, the
-widths to s and q to t, which is the textbook interval.
+Where rows pile up at the least value, as spending does at 0, the others are a population of their own. One law for both
+would be far too wide for them, so they get their own line and curves, as in a hurdle model (Cragg, 1971).
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from regband.arrays import Array, slices
-from regband.engine.threads import in_threads
+from regband.arrays import Array
 from regband.fitting.subsample import represented
-from regband.predictive.base import Cases, Distribution, ErrorModel, Placed, WithLine
-from regband.predictive.features import Basis, learn_basis, standardise
-from regband.predictive.law import EmpiricalLaw, learn_law
+from regband.predictive.base import Cases, Distribution, ErrorModel, Placed
+from regband.predictive.curves import Curves, learn_curves
 from regband.predictive.mean import LearntMean, learn_mean
 from regband.predictive.scales import undoing
-from regband.predictive.smoother import Smoother, quantile_loss, spread_loss
 from regband.predictive.ties import Tied, Ties, learn_ties
-from regband.predictive.training import Training
+from regband.predictive.training import Residuals, Training
 
-# Ridge penalties per feature, strongest first. The centre is the best-determined curve and may bend most.
-_CENTRE_PENALTIES, _SPREAD_PENALTIES, _TAIL_PENALTIES = (50, 2.5, 0.125, 0.006), (50, 5, 0.5), (10, 1, 0.1)
-# The independent rows at which the centre and spread, and the tail curves, get half their weight.
-_CURVES_ROWS, _TAILS_ROWS = 20, 300
-_FEATURE_VALUES = 2**18
-_BOOST = 10  # scales the weights' feature up, so that the penalty hardly holds it
-_TAIL_LEVEL = 0.96  # close to the usual levels, with enough rows beyond it to fit a curve
+_FEWEST_ABOVE = 8  # rows above the pile, for curves of their own
+
+
+@dataclass(frozen=True)
+class Above:
+    """The rows above the pile."""
+
+    line: tuple[float, float]  # of their residuals on the fitted value
+    line_share: float  # their line's variance over that of all rows
+    curves: Curves
+
+    def actual(self, cases: Cases, line_variance: Array) -> Distribution:
+        precision, centre = (
+            self.curves.precision(cases.roots),
+            cases.centre + self.line[0] + self.line[1] * cases.fitted,
+        )
+        offsets = self.curves.offsets(self.curves.at(cases).curves, self.line_share * line_variance * precision**2)
+        return Placed(offsets, centre, 1 / precision)
 
 
 @dataclass(frozen=True)
 class Adaptive(ErrorModel):
-    basis: Basis
-    # In units of sigma: the centre, the log spread, and for each side a plain term and one times the spread.
-    coefficients: Array
-    log_spread_range: tuple[float, float]
-    tail_share: float
-    side_scales: Array
-    median: float
-    sigma: float
-    law: EmpiricalLaw
+    curves: Curves
     df: float
-    typical_root: float  # of the weights
-    weight_power: float  # 1 where the weights are inverse variances, and 0 where they say nothing of the scatter
     ties: Ties | None
+    above: Above | None
     mean: LearntMean | None  # in the original units of a logarithm or root
 
     def precision(self, cases: Cases) -> Any:
-        return cases.roots**self.weight_power * self.typical_root ** (1 - self.weight_power)
-
-    def _curves(self, cases: Cases, ties: bool = False) -> tuple[Array, Array]:
-        """And, with `ties`, the features that their chances follow. All features at once would not fit in the cache."""
-        curves, kept = np.empty((len(self.coefficients), len(cases))), []
-        for some in slices(len(cases), max(_FEATURE_VALUES // self.coefficients.shape[1], 2_000) | 1) or [slice(0, 0)]:
-            features = self.basis(cases.predictors[:, some], cases.fitted[some])
-            np.matmul(self.coefficients, features, out=curves[:, some])
-            kept.append(_of_fitted(features) if ties else features[:0])
-        curves[1].clip(*self.log_spread_range, out=curves[1])
-        return np.hstack(kept), curves
-
-    def _law(self, curves: Array, line_variance: Array) -> Distribution:
-        spread = np.exp(curves[1])
-        widths = self.sigma * self.side_scales * _widths(spread, curves[2:4] + curves[4:] * spread, self.tail_share)
-        return WithLine(self.law, self.sigma * (curves[0] + self.median * spread), widths, line_variance)
+        return self.curves.precision(cases.roots)
 
     def at(self, cases: Cases, line_variance: Array) -> Distribution:
-        return self._law(self._curves(cases)[1], line_variance)
+        return self.curves.offsets(self.curves.at(cases).curves, line_variance)
 
     def actual(self, cases: Cases, smooth: bool = False) -> Distribution:
         if self.ties is None or smooth:
             return super().actual(cases)
-        (features, curves), precision = self._curves(cases, ties=True), self.precision(cases)
-        offsets = self._law(curves, self.line_variance(cases.line) * precision**2)
-        line = cases.centre - cases.fitted
-        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, np.vstack([features, curves[:2], line]))
+        seen, precision, variance = self.curves.at(cases, True), self.precision(cases), self.line_variance(cases.line)
+        features = np.vstack([seen.summary, cases.centre - cases.fitted])
+        if self.above is not None:
+            return Tied(self.above.actual(cases, variance), self.ties, features, hurdle=True)
+        offsets = self.curves.offsets(seen.curves, variance * precision**2)
+        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, features)
 
     def deviation(self, cases: Cases) -> Array:
-        return _deviation(self.sigma, np.exp(self._curves(cases)[1][1]), self.precision(cases))
-
-
-def _deviation(sigma: float, spread: Array, precision: Any) -> Array:
-    """The standard deviation that goes with a mean absolute error."""
-    result: Array = np.sqrt(np.pi / 2) * sigma * spread / precision
-    return result
-
-
-def _of_fitted(features: Array) -> Array:
-    """The features of the fitted value. With the centre and the log spread, they sum up all the others."""
-    width = (len(features) - 3) // 4
-    return np.vstack([features[:3], features[2 + width :: width]])
-
-
-def _widths(spread: Array, tails: Array, share: float) -> Array:
-    """The spread on each side, moved toward the tail curves, which may not collapse onto the centre."""
-    result: Array = (1 - share) * spread + share * np.maximum(tails, 0.1 * spread)
-    return result
-
-
-class _Spread(NamedTuple):
-    coefficients: Array
-    log_range: tuple[float, float]
-    left_out: Array
-
-    @property
-    def typical(self) -> float:
-        return float(np.mean(self.left_out**-2.0) ** -0.5)
-
-
-def _fit_spread(smoother: Smoother, features: Array, errors: Array, trust: float) -> _Spread:
-    size = np.abs(errors) + 1e-6
-    # The floor keeps the spread away from 0 where errors are tied at 0.
-    slopes, left_out = smoother.fit(features, spread_loss(size / size.mean() + 0.05), _SPREAD_PENALTIES)
-    slopes, level = trust * slopes, np.log(size.mean())
-    slopes[0] += level
-    seen = slopes @ features
-    return _Spread(slopes, (seen.min(), seen.max()), np.exp(np.clip(trust * left_out + level, seen.min(), seen.max())))
-
-
-def _fit_tails(smoother: Smoother, features: Array, errors: Array, spread: _Spread) -> tuple[Array, Array, Array]:
-    """For each side, a quantile regression shrunk toward a multiple of the spread.
-
-    Its plain terms can follow a bound on the response, and its terms times the spread a change of skewness.
-    Returns the four rows of coefficients, the two multiples, and the left-out curves.
-    """
-    bounded = (len(features) + 3) // 2  # the features up to the squares
-    design = np.vstack([features[:bounded], features * (spread.typical / spread.left_out)])
-    outward = np.array([-errors, errors]) / spread.left_out
-    anchors = np.maximum(np.quantile(outward, _TAIL_LEVEL, axis=1, keepdims=True), 0.3)
-
-    def fit(target: Array) -> tuple[Array, Array]:
-        return smoother.fit(design, quantile_loss(target, _TAIL_LEVEL, 0.2), _TAIL_PENALTIES)
-
-    targets = list(outward - anchors)
-    tails, left_out = map(np.array, zip(*(in_threads(fit, targets) if design.size > 50_000 else map(fit, targets))))
-    coefficients = np.zeros((4, len(features)))
-    coefficients[:2], coefficients[2:, :bounded] = (
-        spread.typical * tails[:, bounded:] / anchors,
-        tails[:, :bounded] / anchors,
-    )
-    coefficients[2:, 0] += 1
-    return coefficients, anchors, spread.left_out * (1 + left_out / anchors)
-
-
-def _smoother(groups: Array | None, information: float) -> Smoother:
-    if groups is None:
-        return Smoother(None, 1)
-    order, sizes = np.argsort(groups, kind="stable"), np.unique(groups, return_counts=True)[1]
-    size_of_row = np.repeat(sizes, sizes)
-    return Smoother([order[size_of_row == size].reshape(-1, size) for size in np.unique(sizes)], information)
-
-
-def _weight_power(smoother: Smoother, features: Array, errors: Array, log_roots: Array, trust: float) -> float:
-    """How far the weights predict the scatter. Sampling weights do not, and on few rows they are believed."""
-    if log_roots.std() < 1e-6:
-        return 1.0
-    size = np.abs(errors) / np.abs(errors).mean() + 0.05
-    wide = np.vstack([features, _BOOST * log_roots])
-    slopes = smoother.fit(wide, spread_loss(size), _SPREAD_PENALTIES[1:])[0]
-    return float(np.clip(1 - trust * _BOOST * slopes[-1], 0, 1))
+        return self.curves.deviation(self.curves.at(cases).curves, cases.roots)
 
 
 def learn(training: Training) -> Adaptive:
     residuals, estimate = training.residuals, training.passes.estimate
-    rows, usable, leverage = residuals.rows, residuals.usable, residuals.leverage[residuals.usable]
-    independent = min(residuals.df, len(leverage))
-    trust = independent**2 / (independent**2 + _CURVES_ROWS**2)
-    tail_share = independent / (independent + _TAILS_ROWS)
-    smoother = _smoother(None if residuals.groups is None else residuals.groups[usable], independent / len(leverage))
-    unit = np.sqrt(estimate.variance)
-    basis = learn_basis(rows.predictors, rows.fitted, residuals.values / unit, unit)
-    plain = basis(rows.predictors, rows.fitted)
-    features, mean, deviation = standardise(plain[:, usable], rare=True)
-    features[0] = 1
-    typical_root = float(np.exp(np.log(rows.roots).mean()))
-    relative = rows.roots / typical_root
-    power = _weight_power(smoother, features, residuals.errors + 1e-9 * unit, np.log(relative[usable]), trust)
-    errors = residuals.errors * relative[usable] ** (power - 1)
-    sigma = float(np.sqrt(np.average(errors**2, weights=1 - leverage)))
-    errors = errors / (sigma or 1)
+    rows, scale = residuals.rows, undoing(estimate.design.spec)
+    curves, seen = learn_curves(residuals, np.sqrt(estimate.variance))
+    features, zero = np.vstack([seen.summary, rows.centre - rows.fitted]), scale.to_line(np.zeros(1))[0] if scale else 0
+    ties, above, mean = learn_ties(rows.response, features, curves.sigma / curves.typical_root, zero), None, None
+    if ties is not None and ties.floored:
+        above = _above(residuals.among(rows.response > ties.gaps[0, 1], training.passes), curves)
+    if scale:
+        weights = (rows.roots / curves.typical_root) ** 2 * represented(rows, estimate)
+        mean = learn_mean(scale, residuals, curves.deviation(seen.curves, rows.roots), weights, residuals.independent)
+    return Adaptive(curves, residuals.df, ties, above, mean)
 
-    # The centre is a smoothed median, in which each row counts by its precision.
-    first = _fit_spread(smoother, features, errors, trust)
-    loss = quantile_loss(errors / first.left_out, 0.5, 0.5)
-    centre, left_out = smoother.fit(features * (first.typical / first.left_out), loss, _CENTRE_PENALTIES)
-    left_out_centre = trust * left_out * first.left_out
-    errors = errors - left_out_centre
-    spread = _fit_spread(smoother, features, errors, trust)
-    median = trust * np.median(errors / spread.left_out)  # smoothing leaves skewed errors off their median
-    errors = errors - median * spread.left_out
-    tail_coefficients, anchors, tails = _fit_tails(smoother, features, errors, spread)
 
-    side_scales = anchors**trust  # equal on small samples; `unit` then turns widths into standard deviations
-    width = np.where(errors < 0, *(side_scales * _widths(spread.left_out, tails, tail_share)))
-    unit = np.sqrt(np.average((errors / width) ** 2, weights=1 - leverage)) + 1e-12
-    # A left-out error holds the line's variance too. That is added to every quantile, so it is divided out here.
-    standardised = errors / np.sqrt((1 - leverage) * (unit * width) ** 2 + leverage)
-    rescale = np.sqrt(np.average(standardised**2, weights=1 - leverage)) + 1e-12
-
-    # Fold the standardisation of the features into the coefficients, so that new rows need none.
-    coefficients = np.vstack([trust * first.typical * centre, spread.coefficients, tail_coefficients])
-    coefficients[:, 1:] /= deviation[1:]
-    coefficients[:, 0] -= coefficients[:, 1:] @ mean[1:]
-    law = learn_law(standardised / rescale, residuals.df, independent)
-    scales = unit * rescale * side_scales
-    curves = coefficients[:2] @ plain
-    curves[:, usable] = left_out_centre, np.log(spread.left_out)
-    ties = learn_ties(
-        rows.response, np.vstack([_of_fitted(plain), curves, rows.centre - rows.fitted]), sigma / typical_root
-    )
-    original = None
-    if scale := undoing(estimate.design.spec):
-        deviations = _deviation(sigma, np.exp(curves[1]), typical_root * relative**power)
-        original = learn_mean(scale, residuals, deviations, relative**2 * represented(rows, estimate), independent)
-    return Adaptive(
-        basis, coefficients, spread.log_range, tail_share, scales, median, sigma, law, residuals.df, typical_root,
-        power, ties, original,
-    )  # fmt: skip
+def _above(residuals: Residuals, whole: Curves) -> Above | None:
+    rows = residuals.rows
+    if np.count_nonzero(residuals.usable) < _FEWEST_ABOVE or len(np.unique(rows.response)) < 3:
+        return None
+    design = np.array([rows.roots, rows.roots * rows.fitted])
+    inverse = np.linalg.pinv(design.T, 1e-8)
+    line = inverse @ residuals.values
+    values = residuals.values - line @ design
+    unit = float(np.sqrt(values @ values / (len(values) - 2)))
+    if not unit > 1e-8 * np.abs(residuals.values).max():
+        return None
+    curves = learn_curves(replace(residuals, values=values), unit)[0]
+    return Above((line[0], line[1]), (curves.sigma / whole.sigma) ** 2, curves)

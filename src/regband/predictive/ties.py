@@ -26,9 +26,14 @@ class Ties:
     coefficients: Array  # for each gap, of the log odds of lying below it
     whole: bool
 
+    @property
+    def floored(self) -> bool:
+        """Whether rows pile up at the least value."""
+        return bool(len(self.gaps) and self.gaps[0, 0] == -np.inf)
 
-def learn_ties(values: Array, features: Array, spread: float) -> Ties | None:
-    """The first feature is the intercept."""
+
+def learn_ties(values: Array, features: Array, spread: float, zero: float) -> Ties | None:
+    """The first feature is the intercept. `zero` is the value that stands for 0 in the original units."""
     distinct, counts = np.unique(values, return_counts=True)
     tied = counts >= (1 if len(distinct) == 2 and distinct[1] - distinct[0] == 1 else max(_SHARE * len(values), _ROWS))
     whole = bool(spread <= _WHOLE_SPREAD and (distinct == np.rint(distinct)).all() and 2 * len(distinct) <= len(values))
@@ -49,7 +54,7 @@ def learn_ties(values: Array, features: Array, spread: float) -> Ties | None:
     gaps = np.c_[distinct[cuts], distinct[cuts + 1]]
     # Where rows pile up at an end of the data, nothing lies beyond it.
     for end, gap, odds in ((0, [-np.inf, distinct[0]], -1e3), (-1, [distinct[-1], np.inf], 1e3)):
-        if tied[end] and (counts[end] >= 3 * _ROWS or len(distinct) == 2):
+        if tied[end] and (counts[end] >= 3 * _ROWS or len(distinct) == 2 or (end == 0 and distinct[0] == zero)):
             place = len(gaps) * -end
             gaps = np.insert(gaps, place, gap, axis=0)
             coefficients = np.insert(coefficients, place, np.eye(1, len(design))[0] * odds, axis=0)
@@ -61,6 +66,7 @@ class Tied(Distribution):
     smooth: Distribution
     ties: Ties
     features: Array
+    hurdle: bool = False  # the smooth law is that of the rows above the least value
 
     @cached_property
     def _chances(self) -> Array:
@@ -68,8 +74,18 @@ class Tied(Distribution):
         chances = np.sort(expit(self.ties.coefficients @ self.features), axis=0)
         return np.pad(chances, ((1, 1), (0, 0)), constant_values=((0, 1), (0, 0)))
 
+    @property
+    def _pile(self) -> Any:
+        return self._chances[2] if self.hurdle else 0.0
+
     def quantile(self, probability: Any) -> Array:
-        values, passed = self.smooth.quantile(probability), (self._chances[1:-1] < probability).sum(axis=0)
+        pile = self._pile
+        left = (
+            np.clip((probability - pile) / np.maximum(1 - pile, 1e-12), 1e-12, 1 - 1e-12)
+            if self.hurdle
+            else probability
+        )
+        values, passed = self.smooth.quantile(left), (self._chances[1:-1] < probability).sum(axis=0)
         lowest, highest = np.r_[-np.inf, self.ties.gaps[:, 1]], np.r_[self.ties.gaps[:, 0], np.inf]
         result: Array = np.clip(np.rint(values) + 0.0 if self.ties.whole else values, lowest[passed], highest[passed])
         return result
@@ -84,7 +100,9 @@ class Tied(Distribution):
         """For values that are not tied themselves."""
         smooth, rows = self.smooth.below(np.floor(values) + 0.5 if self.ties.whole else values), np.arange(len(values))
         entered, left = (np.searchsorted(side, values) for side in self.ties.gaps.T)
-        result: Array = np.clip(smooth, self._chances[entered, rows], self._chances[left + 1, rows])
+        result: Array = np.clip(
+            self._pile + (1 - self._pile) * smooth, self._chances[entered, rows], self._chances[left + 1, rows]
+        )
         return result
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from regband.arrays import Array
 from regband.covariance.sandwich import SINGULAR
 from regband.fitting.passes import Passes
+from regband.fitting.subsample import take
 from regband.fitting.working import Working
 
 
@@ -26,6 +27,16 @@ class Residuals:
     @cached_property
     def usable(self) -> Array:
         return self.leverage < SINGULAR
+
+    @property
+    def independent(self) -> float:
+        """What the usable ones are worth in independent rows."""
+        return min(self.df, int(self.usable.sum()))
+
+    def among(self, kept: Array, passes: Passes) -> "Residuals":
+        rows, df = passes.working(take(self.rows.rows.values, kept)), max(self.df * kept.mean(), 1)
+        groups = None if self.groups is None else self.groups[kept]
+        return Residuals(rows, self.values[kept], self.leverage[kept], df, groups, self.correlation)
 
     @property
     def errors(self) -> Array:

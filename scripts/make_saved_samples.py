@@ -18,6 +18,7 @@ MODELS = {
     "plain": ("log(y) ~ poly(x, 2) + bs(w, df=4) + g", {}),
     "transforms": ("y ~ ns(x, df=2) + scale(w) + I(g == 'a') + offset(w)", {"method": "classical", "weights": "1 / w"}),
     "ties": ("count ~ x + I(2 * x)", {"method": "hc3"}),
+    "hurdle": ("log1p(count) ~ x", {}),
     "clusters": ("y ~ poly(x, 2, raw=True) + I(g == twin)", {"cluster": "firm", "method": "cr2"}),
     "series": ("y ~ day + season(day)", {"time": "day"}),
     "panel": ("y ~ x | firm + g", {"cluster": ["firm", "g"]}),

@@ -124,3 +124,26 @@ def test_a_line_that_misses_the_data_does_not_contradict_its_bounds():
         6.25, abs=0.2
     )
     assert row["pred_low"] < row["median"] < row["pred_high"] and "most cases lie above it" in row["note"]
+
+
+def spending(rng, x):
+    return (rng.random(len(x)) < expit(x)) * np.exp(8 + 0.3 * x + 0.8 * rng.normal(size=len(x)))
+
+
+@pytest.mark.parametrize(("formula", "undo"), [("y ~ x", False), ("log1p(y) ~ x", True)])
+def test_rows_above_a_pile_at_zero_get_their_own_law(formula, undo):
+    rng, at = np.random.default_rng(0), np.array([-1.0, 0, 1])
+    x = rng.normal(size=3_000)
+    fit = rb.fit(formula, {"x": x, "y": spending(rng, x)})
+    table, cases = fit.predict({"x": at}, back_transform=undo), [spending(rng, np.full(10**5, each)) for each in at]
+    assert table["pred_low"].to_list() == [0, 0, 0]
+    assert table["pred_high"].to_numpy() == pytest.approx(np.quantile(cases, 0.975, axis=1), rel=0.2)
+    assert table["estimate"].to_numpy() == pytest.approx(np.mean(cases, axis=1), rel=0.2)
+    assert (table["conf_high"] < 1.5 * table["estimate"]).all()
+    above = fit.probability({"x": at}, above=3_000, back_transform=undo)["probability"].to_numpy()
+    assert above == pytest.approx(np.mean(np.array(cases) > 3_000, axis=1), abs=0.04)
+    limits = fit.tolerance({"x": at}, back_transform=undo)
+    assert limits["tol_low"].to_list() == [0, 0, 0] and (limits["tol_high"] < 3 * table["pred_high"]).all()
+    assert fit.total({"x": [-1, -1, 0]}, back_transform=undo)["pred_low"][0] == 0
+    nothing = 1 - fit.probability({"x": [-1, -1, 0]}, above=0, total=True, back_transform=undo)["probability"][0]
+    assert nothing == pytest.approx(expit(1) ** 2 / 2, abs=0.05)

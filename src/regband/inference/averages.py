@@ -12,7 +12,7 @@ from regband.covariance.base import Sampling, Student
 from regband.fitting.subsample import SAMPLE_ROWS
 from regband.inference.predictor import Encoded, Predictor
 from regband.predictive.adaptive import Adaptive
-from regband.predictive.mean import LearntMean, first_guess
+from regband.predictive.mean import LearntMean
 from regband.predictive.scales import IDENTITY, Scale
 
 _LEAN = 0.4  # chosen on the lognormal designs of benchmarks/simulate.py predictions
@@ -121,13 +121,8 @@ class Learnt(Averages):
     @cached_property
     def _guess(self) -> tuple[Array, Array, Array]:
         """The first guess, the slope of its logarithm, and that of the same in the log of the spread."""
-        deviation = self.model.deviation(self.rows.cases)
-        guess, slope = first_guess(self.scale, self.rows.centre, deviation)
-        return (
-            guess,
-            slope,
-            np.nan_to_num(100 * (first_guess(self.scale, self.rows.centre, 1.01 * deviation)[0] / guess - 1)),
-        )
+        guess, wider = self.model.guesses(self.scale, self.rows.cases)
+        return guess.height, guess.slope, np.nan_to_num(100 * (wider.height / guess.height - 1))
 
     @cached_property
     def _hats(self) -> Array:

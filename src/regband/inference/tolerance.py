@@ -12,8 +12,10 @@ from regband.arrays import Array, column_dots, roots
 from regband.dependence import Independent, relation
 from regband.errors import RegbandError, percent, quote
 from regband.inference.confidence import Confidence, share
+from regband.inference.outlook import Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
+from regband.predictive.base import Placed
 from regband.predictive.scales import Scale, scale_of
 from regband.results import Result
 
@@ -25,10 +27,17 @@ _GRID = np.sinh(np.linspace(0, 1, 161) ** 2 * 12)  # the line's standard error o
 
 @dataclass(frozen=True)
 class Tolerance:
-    predictor: Predictor
-    scale: Scale
+    prospect: Prospect
     content: float
     levels: Confidence
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.prospect.predictor
+
+    @property
+    def scale(self) -> Scale:
+        return self.prospect.scale
 
     @classmethod
     def of(
@@ -41,14 +50,16 @@ class Tolerance:
             raise RegbandError("Tolerance limits need independent rows, so they are not given with cluster= or time=.")
         if not (kind.adapts or kind.normal):
             raise RegbandError(f"Tolerance limits take errors='adaptive' or 'normal', not {quote(kind.name)}.")
-        return cls(regression.predictor(kind), scale, content, levels)
+        return cls(Prospect(regression, kind, scale, actual=True), content, levels)
 
     def __call__(self, rows: Encoded) -> list[Result]:
         def table(level: float) -> Result:
             low, high = (self._learnt if self.predictor.errors.kind.adapts else self._normal)(rows, level)
             low, high = self.levels.bounds(rows.centre, lambda p: low if p < 0.5 else high, 0.25)
-            columns = {"estimate": rows.estimate, "tol_low": low, "tol_high": high}
-            return rows.result({name: self.scale.inverse(column) for name, column in columns.items()})
+            bounds = {"tol_low": self.scale.inverse(low), "tol_high": self.scale.inverse(high)}
+            if self.predictor.errors.kind.adapts and (limits := self.prospect.limits(rows)):
+                bounds = {name: np.where(np.isinf(each), each, each.clip(*limits)) for name, each in bounds.items()}
+            return rows.result({"estimate": self.scale.inverse(rows.estimate), **bounds})
 
         return self.levels.each(table)
 
@@ -83,7 +94,7 @@ class Tolerance:
         tail = miss * np.exp(-error * np.sqrt(self.content / miss)) / (2 if self.levels.side == "both" else 1)
         remote = (leverage > _REMOTE) | self.predictor.extent.beyond(length)
         rows.notes.add(remote & ~np.isnan(rows.centre), "Too few rows are like this one to learn limits for it.")
-        distribution = model.offsets(cases, model.line_variance(cases.line))
+        distribution = Placed(model.actual(cases), -cases.centre)
         low, high = distribution.quantile(np.maximum(tail, 1e-12)), distribution.quantile(1 - np.maximum(tail, 1e-12))
         margin = np.where(remote, np.nan, _MARGIN * error * (high - low))
         return low - margin, high + margin

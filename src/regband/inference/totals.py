@@ -16,7 +16,8 @@ from regband.inference.prediction import Prediction
 from regband.inference.predictor import Encoded
 from regband.predictive.base import Distribution, Placed
 from regband.predictive.scales import IDENTITY, undoing
-from regband.predictive.sums import FEW, Parts, convolved, from_moments
+from regband.predictive.sums import FEW, Parts, Piled, convolved, from_moments
+from regband.predictive.ties import Tied
 from regband.predictive.wander import Original
 from regband.results import Notes, Result, stacked
 
@@ -88,6 +89,8 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
     if isinstance(mean, Learnt):  # the errors give only the shape
         offsets *= np.nan_to_num(mean.slope) / np.maximum(weights @ outcomes - scale.floor, 1e-300)
         variances = np.nan_to_num(mean.variances)
+        if mean.model.above is not None:  # its chance of 0 tells the rows apart better than the line does
+            variances = np.maximum(variances, weights @ offsets**2)
     shared = errors.sum(cases, np.sqrt(variances), np.nan_to_num(mean.slope))
     notes.add(True, shared.note)
     parts = Parts(shared.noise, shared.df, line.std_error**2 / line.bias, line.df)
@@ -96,7 +99,11 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
         scale is IDENTITY and errors.kind.normal
     ) or mean.predictor.estimate.exact  # then the moments are all there is to know
     if len(cases) <= FEW and not exact and shared.noise > 0:
-        return convolved(offsets + means, weights, parts, floor)
+        total = convolved(offsets + means, weights, parts, floor)
+        if isinstance(each := errors.model.actual(cases), Tied) and each.ties.floored:
+            pile = np.full(len(cases), each.ties.gaps[0, 1])
+            return Piled(total, scale.inverse(pile).sum(), each.at_most(pile).prod())
+        return total
     return from_moments(means.sum(), (weights @ (offsets**2 * offsets)).sum(), parts, floor)
 
 

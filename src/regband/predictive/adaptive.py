@@ -5,6 +5,7 @@ would be far too wide for them, so they get their own line and curves, as in a h
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ import numpy as np
 from regband.arrays import Array
 from regband.fitting.subsample import represented
 from regband.predictive.base import Cases, Distribution, ErrorModel, Placed
-from regband.predictive.curves import Curves, learn_curves
-from regband.predictive.mean import LearntMean, learn_mean
-from regband.predictive.scales import undoing
+from regband.predictive.curves import Curves, Rows, Seen, learn_curves
+from regband.predictive.mean import Guess, LearntMean, learn_mean
+from regband.predictive.scales import Scale, undoing
 from regband.predictive.ties import Tied, Ties, learn_ties
 from regband.predictive.training import Residuals, Training
 
@@ -29,13 +30,21 @@ class Above:
     line_share: float  # their line's variance over that of all rows
     curves: Curves
 
+    def _centre(self, rows: Rows) -> Array:
+        return rows.centre + self.line[0] + self.line[1] * rows.fitted
+
     def actual(self, cases: Cases, line_variance: Array) -> Distribution:
-        precision, centre = (
-            self.curves.precision(cases.roots),
-            cases.centre + self.line[0] + self.line[1] * cases.fitted,
-        )
+        precision = self.curves.precision(cases.roots)
         offsets = self.curves.offsets(self.curves.at(cases).curves, self.line_share * line_variance * precision**2)
-        return Placed(offsets, centre, 1 / precision)
+        return Placed(offsets, self._centre(cases), 1 / precision)
+
+    def guess(self, scale: Scale, rows: Rows, ties: Ties, features: Array, stretch: float = 1) -> Guess:
+        """Of the mean of all rows, those in the pile too."""
+        curves, pile = self.curves.at(rows).curves, ties.gaps[0, 1]
+        centre = self._centre(rows) + self.curves.sigma * curves[0] / self.curves.precision(rows.roots)
+        centre = np.maximum(centre, ties.gaps[1, 1])
+        own = Guess.of(scale, centre, stretch * self.curves.deviation(curves, rows.roots))
+        return own.with_pile(ties.chances(features)[2], scale.inverse(pile) - scale.floor, centre - pile)
 
 
 @dataclass(frozen=True)
@@ -52,31 +61,54 @@ class Adaptive(ErrorModel):
     def at(self, cases: Cases, line_variance: Array) -> Distribution:
         return self.curves.offsets(self.curves.at(cases).curves, line_variance)
 
-    def actual(self, cases: Cases, smooth: bool = False) -> Distribution:
-        if self.ties is None or smooth:
-            return super().actual(cases)
-        seen, precision, variance = self.curves.at(cases, True), self.precision(cases), self.line_variance(cases.line)
-        features = np.vstack([seen.summary, cases.centre - cases.fitted])
-        if self.above is not None:
-            return Tied(self.above.actual(cases, variance), self.ties, features, hurdle=True)
-        offsets = self.curves.offsets(seen.curves, variance * precision**2)
-        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, features)
+    def alone(self, cases: Cases) -> Distribution:
+        if self.above is None:
+            return super().alone(cases)
+        return Placed(self._tied(cases, np.zeros(len(cases))), -cases.centre)
 
-    def deviation(self, cases: Cases) -> Array:
-        return self.curves.deviation(self.curves.at(cases).curves, cases.roots)
+    def actual(self, cases: Cases, smooth: bool = False) -> Distribution:
+        return (
+            super().actual(cases) if self.ties is None or smooth else self._tied(cases, self.line_variance(cases.line))
+        )
+
+    def _tied(self, cases: Cases, variance: Array) -> Tied:
+        assert self.ties is not None
+        seen, precision = self.curves.at(cases, summary=True), self.precision(cases)
+        if self.above is not None:
+            return Tied(self.above.actual(cases, variance), self.ties, _tie_features(seen, cases), hurdle=True)
+        offsets = self.curves.offsets(seen.curves, variance * precision**2)
+        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, _tie_features(seen, cases))
+
+    def guesses(self, scale: Scale, cases: Cases) -> tuple[Guess, Guess]:
+        """A first guess at the mean in the original units, and the same if the spread were 1% larger."""
+        seen = self.curves.at(cases, self.above is not None)
+        if self.above is None or self.ties is None:
+            deviation = self.curves.deviation(seen.curves, cases.roots)
+            return Guess.of(scale, cases.centre, deviation), Guess.of(scale, cases.centre, 1.01 * deviation)
+        guess = partial(self.above.guess, scale, cases, self.ties, _tie_features(seen, cases))
+        return guess(), guess(1.01)
+
+
+def _tie_features(seen: Seen, rows: Rows) -> Array:
+    return np.vstack([seen.summary, rows.centre - rows.fitted])
 
 
 def learn(training: Training) -> Adaptive:
     residuals, estimate = training.residuals, training.passes.estimate
     rows, scale = residuals.rows, undoing(estimate.design.spec)
     curves, seen = learn_curves(residuals, np.sqrt(estimate.variance))
-    features, zero = np.vstack([seen.summary, rows.centre - rows.fitted]), scale.to_line(np.zeros(1))[0] if scale else 0
+    features, zero = _tie_features(seen, rows), scale.to_line(np.zeros(1))[0] if scale else 0
     ties, above, mean = learn_ties(rows.response, features, curves.sigma / curves.typical_root, zero), None, None
     if ties is not None and ties.floored:
         above = _above(residuals.among(rows.response > ties.gaps[0, 1], training.passes), curves)
     if scale:
         weights = (rows.roots / curves.typical_root) ** 2 * represented(rows, estimate)
-        mean = learn_mean(scale, residuals, curves.deviation(seen.curves, rows.roots), weights, residuals.independent)
+        if ties is not None and above is not None:
+            guess = above.guess(scale, rows, ties, features)
+        else:  # from where the line would be if the errors were of full size
+            errors = residuals.values / rows.roots / np.sqrt(1 - np.minimum(residuals.leverage, 0.9))
+            guess = Guess.of(scale, rows.response - errors, curves.deviation(seen.curves, rows.roots))
+        mean = learn_mean(scale, residuals, guess, weights)
     return Adaptive(curves, residuals.df, ties, above, mean)
 
 

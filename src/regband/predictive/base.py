@@ -86,6 +86,10 @@ class ErrorModel(ABC):
             return self.at(cases, line_variance)
         return Placed(self.at(cases, line_variance * precision**2), 0.0, 1 / precision)
 
+    def alone(self, cases: Cases) -> Distribution:
+        """Of the offsets if the line were known."""
+        return self.offsets(cases, np.zeros(len(cases)))
+
     def actual(self, cases: Cases, smooth: bool = False) -> Distribution:
         """Of the values themselves. With `smooth`, its quantiles have no steps."""
         return Placed(self.offsets(cases, self.line_variance(cases.line)), cases.centre)

@@ -16,12 +16,14 @@ import numpy as np
 
 from regband.arrays import Array, slices
 from regband.engine.threads import in_threads
+from regband.fitting.working import Working
 from regband.predictive.base import Cases, Distribution, WithLine
 from regband.predictive.features import Basis, learn_basis, standardise
 from regband.predictive.law import EmpiricalLaw, learn_law
 from regband.predictive.smoother import Smoother, quantile_loss, spread_loss
 from regband.predictive.training import Residuals
 
+Rows = Cases | Working  # new ones, or those of the fit
 # Ridge penalties per feature, strongest first. The centre is the best-determined curve and may bend most.
 _CENTRE_PENALTIES, _SPREAD_PENALTIES, _TAIL_PENALTIES = (50, 2.5, 0.125, 0.006), (50, 5, 0.5), (10, 1, 0.1)
 # The independent rows at which the centre and spread, and the tail curves, get half their weight.
@@ -55,7 +57,7 @@ class Curves:
     def precision(self, roots: Any) -> Any:
         return roots**self.weight_power * self.typical_root ** (1 - self.weight_power)
 
-    def at(self, cases: Cases, summary: bool = False) -> Seen:
+    def at(self, cases: Rows, summary: bool = False) -> Seen:
         """A piece at a time, so that the features stay in the cache."""
         curves, kept = np.empty((len(self.coefficients), len(cases))), []
         for some in slices(len(cases), max(_FEATURE_VALUES // self.coefficients.shape[1], 2_000) | 1) or [slice(0, 0)]:

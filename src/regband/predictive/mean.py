@@ -7,7 +7,7 @@ one multiple for all, which is Duan's smearing (1983).
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from regband.predictive.scales import Scale
 from regband.predictive.training import Residuals
 
 _KNOTS = (0.02, 0.35, 0.65, 0.98)  # as shares of the rows
+_RARELY = 0.2  # the line is no surer where fewer rows than this lie above a pile
+_FLEXIBLE = 1.8  # its chance and the curves above it err this much more than a line, in simulated hurdle models
 _HALF_TRUSTED = 80  # independent rows at which the spline gets half the weight
 
 
@@ -40,19 +42,35 @@ def _hats(knots: Array, centre: Array) -> Array:
     return np.array([np.interp(centre, knots, row) for row in np.eye(len(knots))])
 
 
-def first_guess(scale: Scale, centre: Array, spread: Any) -> tuple[Array, Array]:
-    """The mean's height above the floor, to the second order in the spread, and the slope of its logarithm."""
-    ends = np.array([centre - spread, centre + spread])
-    with np.errstate(all="ignore"):
-        height = np.maximum(scale.inverse(ends).mean(axis=0) - scale.floor, 1e-300)
-        return height, np.nan_to_num(scale.slope(ends).mean(axis=0) / height)
+class Guess(NamedTuple):
+    height: Array  # of the mean above the floor
+    slope: Array  # of its logarithm, along the line
+    spread: Array  # the standard deviation on the formula's scale
+
+    @classmethod
+    def of(cls, scale: Scale, centre: Array, spread: Array) -> "Guess":
+        """To the second order in the spread."""
+        ends = np.array([centre - spread, centre + spread])
+        with np.errstate(all="ignore"):
+            height = np.maximum(scale.inverse(ends).mean(axis=0) - scale.floor, 1e-300)
+            return cls(height, np.nan_to_num(scale.slope(ends).mean(axis=0) / height), spread)
+
+    def with_pile(self, chance: Array, height: float, distance: Array) -> "Guess":
+        """Mixed with one value of this height, which lies `distance` below these rows on the formula's scale.
+
+        The slope is then the relative scatter of the mixture over its scatter on that scale.
+        """
+        variance = chance * distance**2 + self.spread**2
+        scatter = np.hypot(np.sqrt(chance) * (self.height - height), self.height * self.slope * self.spread)
+        relative = scatter / (height + np.maximum(1 - chance, _RARELY) * np.maximum(self.height - height, 0))
+        mixed = chance * height + (1 - chance) * self.height
+        spread = np.sqrt(np.maximum(1 - chance, _RARELY) * variance)
+        return Guess(mixed, _FLEXIBLE * relative / np.sqrt(variance), spread / _FLEXIBLE)
 
 
-def learn_mean(scale: Scale, residuals: Residuals, spread: Array, weights: Array, independent: float) -> LearntMean:
-    """`spread` is each row's standard deviation on the formula's scale, and `weights` how much it counts."""
-    rows, leverage = residuals.rows, np.minimum(residuals.leverage, 0.9)
-    centre = rows.response - residuals.values / rows.roots / np.sqrt(1 - leverage)  # so that errors are of full size
-    guess, slope = first_guess(scale, centre, spread)
+def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array) -> LearntMean:
+    """`weights` say how much each row counts."""
+    rows, independent, (guess, slope, spread) = residuals.rows, residuals.independent, first
     ratios = (scale.inverse(rows.response) - scale.floor) / guess
     knots = np.unique(np.quantile(rows.centre, _KNOTS))
     knots = knots[np.r_[True, np.diff(knots) > 1e-6 * spread.mean()]]

@@ -39,7 +39,7 @@ class NewErrors:
 
     def scatter(self, cases: Cases) -> Scatter:
         probabilities, weights = self.model.nodes()
-        distribution = self.model.offsets(cases, np.zeros(len(cases)))
+        distribution = self.model.alone(cases)
         points = np.array([distribution.quantile(probability) for probability in probabilities])
         mean = weights @ points
         return Scatter(points - mean, weights, mean)

@@ -87,6 +87,27 @@ class _AboveFloor(Distribution):
         return result
 
 
+@dataclass(frozen=True)
+class Piled(Distribution):
+    """A sum whose rows may all lie at their least value."""
+
+    smooth: Distribution
+    least: float
+    chance: float
+
+    def quantile(self, probability: Any) -> Array:
+        return np.where(
+            probability <= self.chance, self.least, np.maximum(self.smooth.quantile(probability), self.least)
+        )
+
+    def at_most(self, values: Array) -> Array:
+        above = np.maximum(self.smooth.below(values), self.chance)
+        return np.where(values > self.least, above, self.chance * (values == self.least))
+
+    def below(self, values: Array) -> Array:
+        return np.where(values > self.least, self.at_most(values), 0)
+
+
 def convolved(outcomes: Array, weights: Array, parts: Parts, floor: float | None) -> Distribution:
     """The sum of independent rows, stretched to the variance that their dependence gives it.
 

@@ -31,6 +31,11 @@ class Ties:
         """Whether rows pile up at the least value."""
         return bool(len(self.gaps) and self.gaps[0, 0] == -np.inf)
 
+    def chances(self, features: Array) -> Array:
+        """Of lying below each gap, between a first row of 0 and a last of 1."""
+        chances = np.sort(expit(self.coefficients @ features), axis=0)
+        return np.pad(chances, ((1, 1), (0, 0)), constant_values=((0, 1), (0, 0)))
+
 
 def learn_ties(values: Array, features: Array, spread: float, zero: float) -> Ties | None:
     """The first feature is the intercept. `zero` is the value that stands for 0 in the original units."""
@@ -70,9 +75,7 @@ class Tied(Distribution):
 
     @cached_property
     def _chances(self) -> Array:
-        """Of lying below each gap, between a first row of 0 and a last of 1."""
-        chances = np.sort(expit(self.ties.coefficients @ self.features), axis=0)
-        return np.pad(chances, ((1, 1), (0, 0)), constant_values=((0, 1), (0, 0)))
+        return self.ties.chances(self.features)
 
     @property
     def _pile(self) -> Any:

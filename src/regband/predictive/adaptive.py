@@ -1,7 +1,7 @@
 """The default error model: learnt curves, with a chance for each value that many rows share.
 
 Where rows pile up at the least value, as spending does at 0, the others are a population of their own. One law for both
-would be far too wide for them, so they get their own line and curves, as in a hurdle model (Cragg, 1971).
+would be far too wide for them, so they get their own line and curves, as in a hurdle model.
 """
 
 from dataclasses import dataclass, replace

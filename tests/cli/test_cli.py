@@ -225,3 +225,25 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(formula, tmp_path):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30)),
     )
     assert done.returncode == 2 and "limit" in done.stderr
+
+
+@pytest.mark.parametrize("words", [["anova"], ["fit", "--format", "csv"], ["check", "--format", "json"]])
+def test_a_model_saved_from_pandas_answers_as_any_other(run, words, tmp_path):
+    data = pl.read_csv(TABLE)
+    from_polars = rb.fit("y ~ x + g", data).save(tmp_path / "polars.json")
+    from_pandas = rb.fit("y ~ x + g", data.to_pandas()).save(tmp_path / "pandas.json")
+    answer = run(*words, from_pandas)
+    assert answer[0] == 0 and answer == run(*words, from_polars)
+
+
+def test_a_model_from_pandas_stays_one_when_saved_again(run, tmp_path):
+    first = rb.fit("y ~ x", pl.read_csv(TABLE).to_pandas()).save(tmp_path / "first.json")
+    assert run("fit", first, "--save", tmp_path / "again.json", "-o", tmp_path / "table.xlsx")[0] == 0
+    assert type(rb.load(tmp_path / "again.json").confint()) is type(rb.load(first).confint())
+
+
+def test_the_options_for_new_rows_are_checked_under_by(run):
+    status, _, error = run("predict", TABLE, "y ~ x", "--by", "g", "--at", "x=1", "--new-sheet", "Plan")
+    assert status == 2 and "--new-sheet needs --new" in error
+    status, _, error = run("predict", "-", "y ~ x", "--by", "g", "--new", "-")
+    assert status == 2 and "only once" in error

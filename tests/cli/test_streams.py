@@ -35,6 +35,15 @@ def test_closed_streams(tmp_path):
     assert (done.returncode, done.stdout) == (2, "")
 
 
+@pytest.mark.parametrize("words", [FIT, [*FIT, "--by", "g"], ["columns", TABLE]])
+def test_a_closed_pipe_that_the_output_option_names(words):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = launched([*words, "-o", "/dev/stdout"], stdout=writer)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
 def test_the_output_may_not_be_standard_input(tmp_path):
     (path := tmp_path / "in.csv").write_text(TABLE.read_text())
     with path.open() as stream:
@@ -61,5 +70,6 @@ def test_on_windows_einval_is_a_closed_pipe_and_globs_are_left_alone(monkeypatch
         patch.setattr(streams, "sys", SimpleNamespace(platform="win32", stdout=output))
         streams.emit(["text"])
     monkeypatch.setattr(cli, "app", options.update)
+    monkeypatch.setattr(sys, "argv", ["regband"])
     cli.main()
     assert options["windows_expand_args"] is False

@@ -99,3 +99,8 @@ def test_too_many_rows_are_refused_before_any_is_predicted(run, tmp_path, monkey
     pl.DataFrame({"x": pl.int_range(2**20, eager=True)}).write_parquet(tmp_path / "new.parquet")
     status, _, error = run("predict", TABLE, "y ~ x", "--new", tmp_path / "new.parquet", "-o", tmp_path / "a.xlsx")
     assert status == 2 and "1,048,575" in error and [path.name for path in tmp_path.iterdir()] == ["new.parquet"]
+
+
+def test_a_workbook_of_groups_has_no_blank_remark(written):
+    _, book = written("fit", TABLE, "y ~ x", "--by", "g")
+    assert all(text for _, text in book["About"].values)

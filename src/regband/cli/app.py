@@ -13,7 +13,7 @@ from regband.cli.options import (
     Output,
     grouped,
 )
-from regband.cli.streams import emit
+from regband.cli.streams import emit, reporting_closed_pipes
 
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
@@ -30,7 +30,8 @@ DATA = "projects.csv 'cost ~ area + type'"
 def command(*examples: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     def register(function: Callable[..., None]) -> Callable[..., None]:
         lines = "\n".join(f"  regband {function.__name__} {example}" for example in examples)
-        return app.command(epilog=f"\b\nExamples:\n{lines}")(grouped(function))
+        run = reporting_closed_pipes()(function)
+        return app.command(epilog=f"\b\nExamples:\n{lines}")(grouped(run))
 
     return register
 

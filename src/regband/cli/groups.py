@@ -28,6 +28,7 @@ class GroupSession(Writer):
             raise RegbandError("--by fits groups in this process. Give the data and a formula, and no --scheduler.")
         if new.new is not None and new.at:
             raise RegbandError("Give the new rows either with --new or with --at.")
+        new.check(model)
         super().__init__(output, model.data, new.new)
         formula, file, method = asked_for(model)
         with single_blas():

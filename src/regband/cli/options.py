@@ -100,6 +100,12 @@ class New:
     at: At = None
     new_sheet: Annotated[str | None, text("The sheet that holds the new rows.", "NAME")] = None
 
+    def check(self, model: Model) -> None:
+        if self.new_sheet is not None and self.new is None:
+            raise RegbandError("--new-sheet needs --new.")
+        if model.data == self.new == "-":
+            raise RegbandError("Standard input can be read only once. Give the data or the new rows as a file.")
+
 
 @dataclass(frozen=True)
 class Output:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from regband.cli.options import Model, New, Output, pairs
-from regband.cli.streams import ClosedPipe, complain
+from regband.cli.streams import complain
 from regband.cli.writer import Writer
 from regband.covariance.bootstrap.method import Bootstrap
 from regband.covariance.newey_west import NeweyWest
@@ -87,23 +87,19 @@ def _client(address: str | None) -> Iterator[Any]:
 @contextmanager
 def start(model: Model, output: Output, new: New | None = None) -> Iterator["Session"]:
     with _client(model.scheduler) as client, single_blas():
-        try:
-            yield Session(model, output, new or New(), client)
-        except BrokenPipeError:
-            raise ClosedPipe from None
+        yield Session(model, output, new or New(), client)
 
 
 class Session(Writer):
     """Options are checked first, so that a slip does not cost a long fit."""
 
     def __init__(self, model: Model, output: Output, new: New, client: Any) -> None:
-        if new.new_sheet is not None and new.new is None:
-            raise RegbandError("--new-sheet needs --new.")
-        if model.data == new.new == "-":
-            raise RegbandError("Standard input can be read only once. Give the data or the new rows as a file.")
+        new.check(model)
         super().__init__(output, model.data, new.new)
         given = pairs(new.at)
-        self.regression = _load(model) if model.formula is None else regress(*asked_for(model), client)
+        self._original = _load(model) if model.formula is None else regress(*asked_for(model), client)
+        # Commands lay out Polars tables, also for a model that was saved from a pandas frame.
+        self.regression = replace(self._original, pandas=False) if self._original.pandas else self._original
         self.fit, self.notes = Fit(self.regression), list[str]()
         self.file = None  # of the new rows
         if new.new is not None:
@@ -190,7 +186,7 @@ class Session(Writer):
         target = output_path(path, self.inputs)
         if self.target is not None and target.resolve() == self.target.resolve():
             raise RegbandError("--save and --output name the same file, so one would be lost.")
-        self.fit.save(target, errors=errors)
+        Fit(self._original).save(target, errors=errors)
 
     def answers(self, question: Question, rows: NewRows) -> Iterator[pl.DataFrame]:
         return map(to_polars, rows.answers(question))

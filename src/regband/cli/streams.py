@@ -4,8 +4,8 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from regband.errors import RegbandError
 
@@ -17,6 +17,15 @@ _OPTIONS = (
 
 class ClosedPipe(Exception):
     """The reader of the output has gone. Typer would catch Python's own error and exit with 1."""
+
+
+@contextmanager
+def reporting_closed_pipes() -> Iterator[None]:
+    """The file that -o names may be a pipe too."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise ClosedPipe from None
 
 
 def for_shell(text: str) -> str:

@@ -42,7 +42,7 @@ class Writer:
             from regband.present.workbook import columns_of, write_workbook
 
             assert self.target is not None
-            write_workbook(self.target, map(columns_of, tables), (("Remark", remark) for remark in remarks))
+            write_workbook(self.target, map(columns_of, tables), (("Remark", remark) for remark in remarks if remark))
         elif self.format == "text":
             self.write(_as_text((_in_shell_words(style.grid(table)).text() for table in tables), remarks))
         else:

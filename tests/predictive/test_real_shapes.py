@@ -147,3 +147,22 @@ def test_rows_above_a_pile_at_zero_get_their_own_law(formula, undo):
     assert fit.total({"x": [-1, -1, 0]}, back_transform=undo)["pred_low"][0] == 0
     nothing = 1 - fit.probability({"x": [-1, -1, 0]}, above=0, total=True, back_transform=undo)["probability"][0]
     assert nothing == pytest.approx(expit(1) ** 2 / 2, abs=0.05)
+
+
+def test_the_mean_of_a_root_stays_finite_where_the_line_passes_below_zero():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 8, 200)
+    y = 3 * np.exp(-x) * rng.lognormal(0, 0.2, 200)
+    fit = rb.fit("sqrt(y) ~ x", {"x": x, "y": y})
+    table = fit.predict(back_transform=True)
+    assert fit.predict()["estimate"].min() < 0 and table["conf_high"].max() < 2 * y.max()
+    assert table["estimate"].sum() == pytest.approx(y.sum(), rel=0.15)
+
+
+def test_a_far_row_that_the_line_overshoots_spares_the_other_means():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.lognormal(size=299), 60)
+    y = x * rng.lognormal(0, 0.5, 300)
+    table = rb.fit("log(y) ~ x", {"x": x, "y": y}).predict({"x": [0.7, 1.5, 3]}, back_transform=True)
+    assert table["estimate"].to_numpy() == pytest.approx(np.array([0.7, 1.5, 3]) * np.exp(0.125), rel=0.2)
+    assert (table["conf_high"] < 2 * table["estimate"]).all()

@@ -12,7 +12,7 @@ from regband.covariance.base import Sampling, Student
 from regband.fitting.subsample import SAMPLE_ROWS
 from regband.inference.predictor import Encoded, Predictor
 from regband.predictive.adaptive import Adaptive
-from regband.predictive.mean import LearntMean
+from regband.predictive.mean import Guess, LearntMean
 from regband.predictive.scales import IDENTITY, Scale
 
 _LEAN = 0.4  # chosen on the lognormal designs of benchmarks/simulate.py predictions
@@ -119,9 +119,13 @@ class Learnt(Averages):
     mean: LearntMean
 
     @cached_property
+    def _guesses(self) -> tuple[Guess, Guess]:
+        return self.model.guesses(self.scale, self.rows.cases)
+
+    @property
     def _guess(self) -> tuple[Array, Array, Array]:
         """The first guess, the slope of its logarithm, and that of the same in the log of the spread."""
-        guess, wider = self.model.guesses(self.scale, self.rows.cases)
+        guess, wider = self._guesses
         return guess.height, guess.slope, np.nan_to_num(100 * (wider.height / guess.height - 1))
 
     @cached_property
@@ -136,13 +140,19 @@ class Learnt(Averages):
     @property
     def variances(self) -> Array:
         """Of the actual values."""
-        result: Array = self.slope**2 * (self.mean.variation @ self._hats)
+        variation, guess = self.mean.variation @ self._hats, self._guesses[0]
+        if self.model.above is not None:  # the chance of the pile tells the rows apart better than the line does
+            variation = np.maximum(variation, (guess.slope * guess.spread) ** 2)
+        result: Array = self.slope**2 * variation
         return result
 
     def at(self, offset: Any = 0.0) -> Array:
         """A sample that lacks the largest values understates both the mean and its error, so bounds lean upward."""
+        leaning = offset + _LEAN * offset * np.tanh(offset)
+        if not self.scale.logarithm:  # the error of a root can raise the mean only by a square
+            leaning = np.minimum(leaning, 0) + 2 * np.log1p(np.maximum(leaning, 0) / 2)
         with np.errstate(over="ignore"):
-            result: Array = self.slope * np.exp(offset + _LEAN * offset * np.tanh(offset)) + self.scale.floor
+            result: Array = self.slope * np.exp(leaning) + self.scale.floor
         return result
 
     @cached_property

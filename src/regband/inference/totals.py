@@ -89,8 +89,6 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
     if isinstance(mean, Learnt):  # the errors give only the shape
         offsets *= np.nan_to_num(mean.slope) / np.maximum(weights @ outcomes - scale.floor, 1e-300)
         variances = np.nan_to_num(mean.variances)
-        if mean.model.above is not None:  # its chance of 0 tells the rows apart better than the line does
-            variances = np.maximum(variances, weights @ offsets**2)
     shared = errors.sum(cases, np.sqrt(variances), np.nan_to_num(mean.slope))
     notes.add(True, shared.note)
     parts = Parts(shared.noise, shared.df, line.std_error**2 / line.bias, line.df)

@@ -18,6 +18,7 @@ from regband.predictive.training import Residuals
 _KNOTS = (0.02, 0.35, 0.65, 0.98)  # as shares of the rows
 _RARELY = 0.2  # the line is no surer where fewer rows than this lie above a pile
 _FLEXIBLE = 1.8  # its chance and the curves above it err this much more than a line, in simulated hurdle models
+_OVERSHOOT = 2  # times the largest response
 _HALF_TRUSTED = 80  # independent rows at which the spline gets half the weight
 
 
@@ -50,6 +51,7 @@ class Guess(NamedTuple):
     @classmethod
     def of(cls, scale: Scale, centre: Array, spread: Array) -> "Guess":
         """To the second order in the spread."""
+        centre = np.maximum(centre, scale.to_line(np.array(scale.floor)))  # a line can pass below the root of 0
         ends = np.array([centre - spread, centre + spread])
         with np.errstate(all="ignore"):
             height = np.maximum(scale.inverse(ends).mean(axis=0) - scale.floor, 1e-300)
@@ -72,10 +74,13 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array)
     """`weights` say how much each row counts."""
     rows, independent, (guess, slope, spread) = residuals.rows, residuals.independent, first
     ratios = (scale.inverse(rows.response) - scale.floor) / guess
-    knots = np.unique(np.quantile(rows.centre, _KNOTS))
+    # A far row where the line overshoots every response would drag down the whole last stretch, so it gets a knot.
+    overshoots = guess[rows.centre.argmax()] > _OVERSHOOT * (ratios * guess).max()
+    knots = np.unique(np.quantile(rows.centre, [*_KNOTS, *[1] * int(overshoots)]))
     knots = knots[np.r_[True, np.diff(knots) > 1e-6 * spread.mean()]]
     hats, sizes = _hats(knots, rows.centre), weights * guess / guess.max()
-    common = np.log(np.average(ratios, weights=weights))
+    even = weights if scale.logarithm else sizes  # near the root of 0, a ratio can be anything
+    common = np.log(np.average(ratios, weights=even))
     spline, mass = np.full(len(knots), common), hats @ sizes + 1e-300
     for _ in range(25):  # Newton's method. The ridge holds a knot that no row, or only rows of zeros, lie near.
         means = sizes * np.exp(spline @ hats)
@@ -88,7 +93,7 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array)
             break
     trust = independent**2 / (independent**2 + _HALF_TRUSTED**2)
     multiples = trust * spline + (1 - trust) * common
-    free, pooled = np.linalg.solve(information, hats * means), weights / weights.sum()
+    free, pooled = np.linalg.solve(information, hats * means), even / even.sum()
     pulls = trust * free + (1 - trust) * pooled
     relative = (ratios / np.exp(multiples @ hats) - 1) / np.maximum(1 - column_dots(pulls, hats), 0.2)
     influence = pulls * relative

@@ -359,3 +359,14 @@ def test_one_treated_cluster_is_too_few_for_cr1():
     assert (
         rb.fit("y ~ d | unit + t", data, cluster="unit", method="cr1").check().intervals["coefficients"] == "unreliable"
     )
+
+
+@pytest.mark.parametrize("firms", [50, 4_000])
+def test_a_backtest_of_a_large_panel_has_the_widths_of_the_fit(firms):
+    rng, worker = np.random.default_rng(0), np.arange(80_000) // 20
+    firm, (x, noise) = rng.integers(firms, size=80_000), rng.normal(size=(2, 80_000))
+    data = {"x": x, "worker": worker, "firm": firm, "y": x + np.sin(worker) + np.cos(firm) + noise}
+    fit = rb.fit("y ~ x | worker + firm", data)
+    own, found = fit.predict(errors="normal"), fit.backtest(errors="normal")
+    assert found["width"][0] == pytest.approx((own["pred_high"] - own["pred_low"]).mean(), rel=0.04)
+    assert found["coverage"][0] == pytest.approx(0.95, abs=0.012)

@@ -25,6 +25,7 @@ from regband.predictive.scatter import NewErrors
 from regband.predictive.training import Residuals, Training
 
 FOLDS = 5
+_FEW_LEVELS = SAMPLE_ROWS // 100  # which a sample estimates nearly as well as all rows do
 Folds = tuple[Values, list[tuple[Array, Array]]]  # the rows, and each fold's rows to fit and to predict
 
 
@@ -108,17 +109,17 @@ class Dependence(ABC):
 
     @cached_property
     def _refitted(self) -> Working:
-        """A sample to fit again, in an order that looks random. Small levels of an effect are taken whole."""
-        estimate = self.passes.estimate
-        if estimate.effects is None or estimate.nobs <= SAMPLE_ROWS:
-            return self.passes.sample
+        """Rows to fit again, in an order that looks random. A sample must leave each level of an effect its rows."""
+        passes, estimate = self.passes, self.passes.estimate
+        if estimate.effects is None or estimate.nobs <= SAMPLE_ROWS or len(estimate.effects.rows) <= _FEW_LEVELS:
+            return passes.sample
         sizes = estimate.effects.rows[estimate.effects.links.spans[0]]
-        if sizes.max() > SAMPLE_ROWS / 20:
-            return self.passes.sample
-        chosen = np.random.default_rng(0).random(len(sizes)) < SAMPLE_ROWS / estimate.nobs
-        pieces = self.passes.scan(lambda block: [take(block.rows.values, chosen[block.levels[0]])], "Sampling")
-        rows = self.passes.working(join(pieces))
-        return self.passes.working(take(rows.rows.values, np.argsort(lottery(rows, np.sqrt(estimate.variance)))))
+        if sizes.max() > SAMPLE_ROWS / 20 or len(estimate.effects.rows) - len(sizes) > _FEW_LEVELS:
+            values = passes.all_rows("A backtest with so many absorbed levels", "Backtest a part of the table.")
+        else:  # whole levels of the largest effect
+            chosen = np.random.default_rng(0).random(len(sizes)) < SAMPLE_ROWS / estimate.nobs
+            values = join(passes.scan(lambda block: [take(block.rows.values, chosen[block.levels[0]])], "Sampling"))
+        return passes.working(take(values, np.argsort(lottery(passes.working(values), np.sqrt(estimate.variance)))))
 
     def _dealt(self, units: Array) -> Folds:
         """Folds of that sample. Rows with the same number stay together."""

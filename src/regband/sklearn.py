@@ -11,6 +11,8 @@ from regband.errors import choose
 from regband.methods import Choice
 from regband.model import fit
 
+_PREFIXES = {"prediction": "pred", "confidence": "conf"}
+
 
 class IntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Linear regression with regband's intervals.
@@ -62,7 +64,7 @@ class IntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Array:
         """The lower and upper bound for each row: for a single case, or with ``interval="confidence"`` its mean."""
         check_is_fitted(self)
-        prefix = choose("interval", interval, ("prediction", "confidence"))[:4]
+        prefix = _PREFIXES[choose("interval", interval, _PREFIXES)]
         new = _columns(validate_data(self, X, reset=False, dtype=np.float64)) | _given(weights=weights, time=time)
         table = self.fit_.predict(new, interval=interval, level=level, errors=self.errors)
         return np.asarray(table[[f"{prefix}_low", f"{prefix}_high"]].to_numpy())

@@ -105,10 +105,8 @@ def _restored(content: dict[str, Any]) -> Saved:
     design = _design(content["formula"], content["encoding"])
     readings = from_json(content["readings"], Mapping[Use, Reading])
     estimate = from_json(content["estimate"], Estimate, design=design, readings=readings)
-    covariance, sampling = (
-        from_json(content["covariance"], Covariance),
-        from_json(content["coefficient errors"], Student),
-    )
+    covariance = from_json(content["covariance"], Covariance)
+    sampling = from_json(content["coefficient errors"], Student)
     if covariance.sampling(estimate.coefficient_directions[:, :1]).std_error.shape != sampling.std_error[:1].shape:
         raise ValueError
     options = content["file options"]

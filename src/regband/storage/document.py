@@ -80,11 +80,13 @@ def _laid_out(value: Any, indent: str = "") -> str:
         return json.dumps(value, separators=(",", ":"))
     inner = indent + "  "
     if isinstance(value, dict):
-        items, ends = [f"{_laid_out(key)}: {_laid_out(each, inner)}" for key, each in value.items()], "{}"
+        start, end = "{", "}"
+        items = [f"{_laid_out(key)}: {_laid_out(each, inner)}" for key, each in value.items()]
     elif isinstance(value, list):
-        items, ends = [_laid_out(each, inner) for each in value], "[]"
+        start, end = "[", "]"
+        items = [_laid_out(each, inner) for each in value]
     else:
         return json.dumps(value, ensure_ascii=not str(value).isprintable())  # control codes stay spelt out
     if sum(map(len, items)) + 2 * len(items) + len(indent) <= _WIDTH:
-        return ", ".join(items).join(ends)
-    return (f"\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}").join(ends)
+        return start + ", ".join(items) + end
+    return f"{start}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{end}"

@@ -57,20 +57,15 @@ def to_json(value: Any, leave: tuple[str, ...] = ()) -> Any:
     if isinstance(value, np.ndarray):
         if not value.size:
             return {"shape": list(value.shape)}
-        whole = np.abs(value).max() < 2**53 and (value == np.rint(value)).all()
-        return (
-            value.astype(int).tolist()
-            if whole
-            else value.tolist()
-            if np.isfinite(value).all()
-            else to_json(value.tolist())
-        )
+        if np.abs(value).max() < 2**53 and (value == np.rint(value)).all():
+            return value.astype(int).tolist()
+        return value.tolist() if np.isfinite(value).all() else to_json(value.tolist())
     if isinstance(value, np.generic):
         return to_json(value.item())
     if isinstance(value, float):
-        return (
-            int(value) if value.is_integer() and abs(value) < 2**53 else value if math.isfinite(value) else str(value)
-        )
+        if value.is_integer() and abs(value) < 2**53:
+            return int(value)
+        return value if math.isfinite(value) else str(value)
     kind: Any = type(value)
     if _is_record(kind):
         named = {"type": _NAMES[kind]} if kind in _NAMES else {}

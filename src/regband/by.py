@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from regband.calls.base import public
+from regband.calls.base import framed, public
 from regband.errors import RegbandError, counted, listing, switch
 from regband.formula.specification import Formula
 from regband.inference import by_group
@@ -17,8 +17,7 @@ from regband.methods import Choice
 from regband.model import Fit
 from regband.present.frames import to_frame, to_polars
 from regband.present.grids import COEFFICIENT, grid
-from regband.present.verdicts import wrapped
-from regband.present.words import plain
+from regband.present.words import plain, wrapped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -128,7 +127,7 @@ class Fits(Mapping[Any, Fit]):
             keep,
             lambda one: Prediction.of(one, interval, levels, errors, back_transform, simultaneous),
         )
-        return to_frame(result, source.library == "pandas" if source.library else self._pandas, source.index)
+        return framed(result, self._pandas, source)
 
     @public
     def forecast(
@@ -182,9 +181,9 @@ class Fits(Mapping[Any, Fit]):
     ) -> Path:
         """Write one HTML page: the new rows or each group's forecast, then each effect across the groups."""
         from regband.reporting.groups import write_group_report
-        from regband.reporting.report import Request
+        from regband.reporting.request import Request
 
-        asked = Request(new, keep, None, steps, None, None, None, level, errors, back_transform, title)
+        asked = Request(new, keep, steps=steps, level=level, errors=errors, back_transform=back_transform, title=title)
         return write_group_report(self._grouped, path, asked)
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
+from regband.data.source import Source
 from regband.engine.threads import single_blas
 from regband.errors import RegbandError, quote, suggest
 from regband.inference.new import NewRows, Question
@@ -43,6 +44,13 @@ def public(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _R
     return named(single_blas()(function))
 
 
+def framed(result: Result, pandas: bool, new: Source | None) -> Any:
+    """The kind of frame follows the new rows where they are a frame, and otherwise the fitted data's `pandas`."""
+    if new is None:
+        return to_frame(result, pandas)
+    return to_frame(result, new.library == "pandas" if new.library else pandas, new.index)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Calls:
     _regression: Regression
@@ -51,8 +59,4 @@ class Calls:
         return self._table(rows.answer(question), rows)
 
     def _table(self, result: Result, rows: NewRows | None = None) -> Any:
-        """The kind of frame follows the new rows where they are a frame, and otherwise the fitted data."""
-        pandas = (
-            rows.source.library == "pandas" if rows is not None and rows.source.library else self._regression.pandas
-        )
-        return to_frame(result, pandas, rows and rows.source.index)
+        return framed(result, self._regression.pandas, None if rows is None else rows.source)

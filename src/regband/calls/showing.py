@@ -106,7 +106,8 @@ class ShowingCalls(Calls):
         >>> fit.report(folder / "costs.html", {"area": [400, 900], "type": "office"}, total=True).name
         'costs.html'
         """
-        from regband.reporting.report import Request, write_report
+        from regband.reporting.report import write_report
+        from regband.reporting.request import Request
 
         asked = Request(new, keep, total, steps, compare, to, by, level, errors, back_transform, title)
         return write_report(self._regression, path, asked)

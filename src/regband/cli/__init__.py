@@ -21,10 +21,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     try:
-        app(
-            _with_negative_numbers(sys.argv[1:]), prog_name="regband", windows_expand_args=False
-        )  # a quoted glob is one table
-    except RegbandError as error:
+        words = _with_negative_numbers(sys.argv[1:])
+        app(words, prog_name="regband", windows_expand_args=False)  # a quoted glob is one table
+    except (RegbandError, OSError) as error:  # an OSError such as that of the help, on a full disk
         complain(f"Error: {error}")
         sys.exit(2)
     except MemoryError:
@@ -32,9 +31,6 @@ def main() -> None:
         sys.exit(2)
     except ClosedPipe:
         sys.exit(141)  # as if ended by SIGPIPE, and not the 1 of check --strict
-    except OSError as error:  # such as the help, on a full disk
-        complain(f"Error: {error}")
-        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
     finally:

@@ -7,12 +7,7 @@ import typer
 from typer import Option
 
 import regband
-from regband.cli.options import (
-    Model,
-    New,
-    Output,
-    grouped,
-)
+from regband.cli.options import Model, New, Output, grouped
 from regband.cli.streams import emit, reporting_closed_pipes
 
 if TYPE_CHECKING:
@@ -25,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )  # fmt: skip
 DATA = "projects.csv 'cost ~ area + type'"
+SERIES = "sales.csv 'sales ~ month + season(month)' --time month"
 
 
 def command(*examples: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from regband.cli.app import DATA, command, start
+from regband.cli.app import DATA, SERIES, command, start
 from regband.cli.options import (
     BackTransform,
     By,
@@ -21,8 +21,6 @@ from regband.cli.options import (
     text,
 )
 from regband.errors import RegbandError, counted, percent
-
-_SERIES = "sales.csv 'sales ~ month + season(month)' --time month"
 
 
 @command(f"{DATA} --at area=400,600 --at type=office", "costs.json --new planned.csv -o predictions.xlsx")
@@ -59,7 +57,7 @@ def predict(
         show_predictions(session, question, session.rows(keep or (), required=False))
 
 
-@command(f"{_SERIES} --steps 12", f"{_SERIES} --steps 12 --total -o next-year.xlsx")
+@command(f"{SERIES} --steps 12", f"{SERIES} --steps 12 --total -o next-year.xlsx")
 def forecast(
     model: Model,
     rows: New,

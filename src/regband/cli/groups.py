@@ -7,9 +7,9 @@ import polars as pl
 
 from regband.by import Fits
 from regband.cli.at import combinations, lists
+from regband.cli.fitting import asked_for
 from regband.cli.options import Model, New, Output, pairs
 from regband.cli.predictions import STEPS
-from regband.cli.session import asked_for
 from regband.cli.streams import complain
 from regband.cli.writer import Writer
 from regband.engine.threads import single_blas

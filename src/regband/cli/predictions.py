@@ -19,6 +19,7 @@ from regband.present.grids import ROW, Style, label, shows_median
 _MEDIAN = "The median is the middle case: half of such cases lie below it."
 _WANDERING = "wandering, as learnt from the series"
 _KINDS = {"both": ("line", "predictions"), "confidence": ("line",), "prediction": ("predictions",), "none": ()}
+_ROW_NUMBER = "\0"  # no column of a user's has this name
 STEPS = {"conf": "interval for the expected value", "pred": "interval for the actual value"}
 
 
@@ -45,10 +46,11 @@ def show_predictions(session: Session, question: Prediction, rows: NewRows) -> N
             yield table
 
     def remarks() -> Iterator[str]:
-        errors = [question.kind.name] * (forecasts != {True}) + [f"for forecasts, {_WANDERING}"] * any(forecasts)
-        yield f"{session.units(question.scale is not IDENTITY, beside=text and question.scale is IDENTITY)} " + (
-            _MEDIAN * any(medians)
-        )
+        errors = [] if forecasts == {True} else [question.kind.name]
+        if any(forecasts):
+            errors.append(f"for forecasts, {_WANDERING}")
+        undone = question.scale is not IDENTITY
+        yield f"{session.units(undone, beside=text and not undone)} {_MEDIAN * any(medians)}"
         yield f"Method: {session.fit.method}." + f" Errors: {'; '.join(errors)}." * question.about_actual_values
         if kinds := _KINDS[question.interval]:
             yield session.verdict(question.kind.name, *kinds)
@@ -89,10 +91,11 @@ def _on_both_scales(question: Prediction, rows: NewRows) -> Iterator[pl.DataFram
     if question.scale is not IDENTITY or not can_undo(spec):
         yield from map(to_polars, rows.answers(question))
         return
-    names = spec.response.name, scale_of(spec, True).name
-    for results in zip(rows.answers(question), rows.answers(replace(question, scale=scale_of(spec, True)))):
+    original = scale_of(spec, True)
+    names = spec.response.name, original.name
+    for results in zip(rows.answers(question), rows.answers(replace(question, scale=original))):
         tables = [to_polars(result) for result in results]
         place = tables[0].get_column_index("estimate")
         named = [table.insert_column(place, pl.lit(name).alias("units of")) for table, name in zip(tables, names)]
-        both = pl.concat([table.with_row_index("\0") for table in reversed(named)], how="diagonal")
-        yield both.sort("\0", both["units of"] != names[0]).drop("\0")
+        both = pl.concat([table.with_row_index(_ROW_NUMBER) for table in reversed(named)], how="diagonal")
+        yield both.sort(_ROW_NUMBER, both["units of"] != names[0]).drop(_ROW_NUMBER)

@@ -1,4 +1,4 @@
-"""From a command's options to a fit, and from its tables to the output."""
+"""One command's fit, its new rows, and the remarks that its tables share."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,18 +7,15 @@ from typing import Any
 
 import polars as pl
 
+from regband.cli.fitting import asked_for, connected, load, reading_options
 from regband.cli.options import Model, New, Output, pairs
 from regband.cli.streams import complain
 from regband.cli.writer import Writer
-from regband.covariance.bootstrap.method import Bootstrap
-from regband.covariance.newey_west import NeweyWest
 from regband.data.options import File
 from regband.engine.threads import single_blas
-from regband.errors import RegbandError, quote
-from regband.formula.specification import Formula
+from regband.errors import RegbandError
 from regband.inference.new import NewRows, Question
-from regband.inference.regression import Regression, regress
-from regband.methods import Choice
+from regband.inference.regression import regress
 from regband.model import Fit
 from regband.predictive.scales import can_undo, scale_of
 from regband.present.frames import to_polars
@@ -26,67 +23,10 @@ from regband.present.grids import Style
 from regband.present.output import output_path
 from regband.reporting.summary import checked, event
 
-_READING = ("decimal", "dates", "missing", "separator", "encoding")  # they apply to the new rows too
-
-
-def _method(model: Model) -> Choice:
-    settings = {
-        "scheme": model.scheme,
-        "interval": model.bootstrap_interval,
-        "resamples": model.resamples,
-        "seed": model.seed,
-    }
-    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
-    if given and model.method != "bootstrap":
-        raise RegbandError("--scheme, --bootstrap-interval, --resamples and --seed need --method bootstrap.")
-    if model.lags is not None and model.method != "newey-west":
-        raise RegbandError("--lags needs --method newey-west.")
-    return Bootstrap(**given) if given else NeweyWest(model.lags) if model.lags is not None else model.method
-
-
-def reading_options(model: Model) -> dict[str, Any]:
-    return {name: value for name in _READING if (value := getattr(model, name)) is not None}
-
-
-def asked_for(model: Model) -> tuple[Formula, File, Choice]:
-    assert model.formula is not None
-    formula = Formula.of(model.formula, model.family, model.weights, model.cluster or None, model.time)
-    return formula, File(model.data, sheet=model.sheet, footer=model.footer, **reading_options(model)), _method(model)
-
-
-def _load(model: Model) -> Regression:
-    from regband import storage
-
-    saved = storage.load(model.data)
-    for name, value in vars(model).items():
-        if name not in ("data", *_READING) and value != getattr(Model, name):
-            raise RegbandError(
-                f"--{name.replace('_', '-')} belongs to the fit, and a saved model is fitted already. "
-                "Leave it out, or give the data and the formula."
-            )
-    return saved
-
-
-@contextmanager
-def _client(address: str | None) -> Iterator[Any]:
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-
-        client = Client(address, timeout=10)
-    except ImportError:
-        raise RegbandError('--scheduler needs Dask. Install the extra with: pip install ".[dask]"') from None
-    except (OSError, ValueError) as error:
-        raise RegbandError(f"Cannot reach a Dask scheduler at {quote(address)}. Check the address: {error}") from None
-    with client:
-        yield client
-
 
 @contextmanager
 def start(model: Model, output: Output, new: New | None = None) -> Iterator["Session"]:
-    with _client(model.scheduler) as client, single_blas():
+    with connected(model.scheduler) as client, single_blas():
         yield Session(model, output, new or New(), client)
 
 
@@ -97,7 +37,7 @@ class Session(Writer):
         new.check(model)
         super().__init__(output, model.data, new.new)
         given = pairs(new.at)
-        self._original = _load(model) if model.formula is None else regress(*asked_for(model), client)
+        self._original = load(model) if model.formula is None else regress(*asked_for(model), client)
         # Commands lay out Polars tables, also for a model that was saved from a pandas frame.
         self.regression = replace(self._original, pandas=False) if self._original.pandas else self._original
         self.fit, self.notes = Fit(self.regression), list[str]()

@@ -54,7 +54,7 @@ def _places(rows: NewRows, style: Style) -> list[Place]:
     places, count = [], 0
     for batch in rows.batches():
         places.append(batch.place)
-        count += len(batch) * (len(style.level) if isinstance(style.level, list) else 1)
+        count += len(batch) * len(style.levels)
         require_room(0 if style.selected else count)
     return places
 
@@ -120,21 +120,23 @@ def _response_format(regression: Regression, values: pl.Series, back_transform: 
 
 
 def _about(session: "Session", style: Style, remarks: Iterable[str], names: list[str]) -> Iterator[tuple[str, str]]:
-    regression, levels = session.regression, style.level if isinstance(style.level, list) else [style.level]
+    regression = session.regression
     yield "Formula", regression.estimate.design.spec.text
     yield "Fit", facts(regression)
     yield "Method", for_shell(method(regression))
     for prefix, heading in style.bounds.items():
         if f"{prefix}_low" in names:
-            yield f"{prefix}_low, {prefix}_high", f"The {listing(percent(each) for each in levels if each)} {heading}."
+            yield (
+                f"{prefix}_low, {prefix}_high",
+                f"The {listing(percent(each) for each in style.levels if each)} {heading}.",
+            )
     yield from (("Remark", for_shell(remark.strip())) for remark in remarks if remark)
     yield from (("Note", for_shell(note)) for note in session.notes)
     try:
         check = checked(regression, style.errors)
         yield "Checks", check.summary
-        for name, verdict, advice in (
-            check.table.select("assumption", "verdict", "advice").unique(maintain_order=True).rows()
-        ):
+        verdicts = dict.fromkeys((each.assumption, each.verdict, each.advice) for each in check.findings)
+        for name, verdict, advice in verdicts:
             yield f"Check: {name}", for_shell(f"{verdict or 'no verdict'}: {advice}")
     except RegbandError as error:  # the table still stands
         yield "Checks", for_shell(f"Not run. {error}")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from regband.cli.app import DATA, command, start
+from regband.cli.app import DATA, SERIES, command, start
 from regband.cli.options import BackTransform, Errors, Level, Model, New, Output, Simultaneous, levels, text
 from regband.errors import RegbandError, choose
 
@@ -17,13 +17,12 @@ _To = Annotated[str | None, text("The level to compare the others with.", "LEVEL
 _By = Annotated[
     list[str] | None, text("Fit each group alone. In means, comparisons and effects: answer for each level.", "COLUMN")
 ]
-_SERIES = "sales.csv 'sales ~ month + season(month)' --time month"
 
 
 @command(
     f"{DATA} -o coefficients.png",
     f"{DATA} --kind line --x area --at type=school --interval confidence -o line.svg",
-    f"{_SERIES} --kind forecast --steps 12 -o forecast.png",
+    f"{SERIES} --kind forecast --steps 12 -o forecast.png",
 )
 def plot(
     model: Model,
@@ -51,8 +50,6 @@ def plot(
     simultaneous: Simultaneous = False,
 ) -> None:
     """Draw the coefficients, the bands, a forecast, comparisons or the residuals."""
-    from regband.present.output import written
-    from regband.present.plots.canvas import image
     from regband.reporting.figures import KINDS
 
     ending = choose("the output's ending", output.rpartition(".")[2].lower(), ("png", "svg", "pdf"))
@@ -74,9 +71,7 @@ def plot(
         )
         groups = GroupSession(model, Output(output=output), by, rows)
         figure = groups.fits.plot(terms, level=levels(level), back_transform=back_transform)
-        assert groups.target is not None
-        with written(groups.target) as stream:
-            stream.write(image(figure, ending))
+        groups.draw(figure, ending)
         return
     with start(model, Output(output=output), rows) as session:
         given = {"at" if rows.at and "new" not in KINDS[kind] else "new": session.new}
@@ -85,16 +80,14 @@ def plot(
             interval=interval, level=level, errors=errors, back_transform=back_transform, simultaneous=simultaneous,
             **given,
         )  # fmt: skip
-        assert session.target is not None
-        with written(session.target) as stream:
-            stream.write(image(figure, ending))
+        session.draw(figure, ending)
 
 
 @command(
     f"{DATA} --new planned.csv --keep name --total -o budget.html",
     f"{DATA} --compare type -o types.html",
     "projects.csv 'cost ~ area' --by type -o groups.html",
-    f"{_SERIES} --steps 12 -o forecast.html",
+    f"{SERIES} --steps 12 -o forecast.html",
 )
 def report(
     model: Model,
@@ -118,7 +111,8 @@ def report(
 ) -> None:
     """One HTML page that leads with the new rows, a forecast or a comparison."""
     from regband.engine.threads import single_blas
-    from regband.reporting.report import Request, write_report
+    from regband.reporting.report import write_report
+    from regband.reporting.request import Request
 
     if output == "-":
         raise RegbandError("A report is written to a file. Name one, as in -o report.html.")
@@ -129,8 +123,17 @@ def report(
 
         _refuse(total=total is not None, to=to)
         groups = GroupSession(model, Output(output=output), by, rows)
-        keep = [*(keep or ()), *groups.varied * (steps is None)]
-        asked = Request(groups.new, keep, None, steps, None, None, None, levels(level), errors, back_transform, title)
+        if steps is None:
+            keep = [*(keep or ()), *groups.varied]
+        asked = Request(
+            groups.new,
+            keep,
+            steps=steps,
+            level=levels(level),
+            errors=errors,
+            back_transform=back_transform,
+            title=title,
+        )
         with single_blas():
             write_group_report(groups.grouped, groups.target, asked, typed)
         return

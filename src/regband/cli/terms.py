@@ -26,9 +26,9 @@ def _show_tests(
 ) -> None:
     """A table of intervals and tests, such as the coefficients'."""
     from regband.present.grids import COEFFICIENT, Style
-    from regband.reporting.summary import about_factors, about_t
+    from regband.reporting.summary import TOGETHER, about_factors, about_t
 
-    said = [*remarks, about_factors(session.regression) * factors, "The intervals hold together." * together]
+    said = [*remarks, about_factors(session.regression) * factors, TOGETHER * together]
     session.show([table], Style(levels(level), COEFFICIENT), [*said, about_t(session.regression, together, factors)])
 
 
@@ -216,7 +216,7 @@ def draws(model: Model, out: Output) -> None:
 
     from regband.present.grids import Style
 
-    with start(
-        replace(model, method="bootstrap") if model.method == Model.method and model.formula else model, out
-    ) as session:
+    if model.formula and model.method == Model.method:
+        model = replace(model, method="bootstrap")
+    with start(model, out) as session:
         session.show([session.fit.draws()], Style(matrix=True))

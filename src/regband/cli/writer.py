@@ -1,7 +1,8 @@
-"""Tables go to standard output or to a file, as text, CSV, JSON or a workbook."""
+"""A command's output: tables as text, CSV, JSON or a workbook, or a picture."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,8 +12,10 @@ from regband.data.files import expand
 from regband.errors import RegbandError, choose
 from regband.present.grids import Grid, Style
 from regband.present.output import as_csv, as_json, output_path, written
-from regband.present.verdicts import wrapped
-from regband.present.words import plain
+from regband.present.words import plain, wrapped
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FORMATS = ("text", "csv", "json", "xlsx")
 
@@ -35,6 +38,13 @@ class Writer:
                 stream.writelines(piece.encode() for piece in pieces)
         else:  # CSV and JSON are UTF-8 everywhere; text follows the terminal
             emit(pieces, None if self.format == "text" else "utf-8")
+
+    def draw(self, figure: "Figure", ending: str) -> None:
+        from regband.present.plots.canvas import image
+
+        assert self.target is not None
+        with written(self.target) as stream:
+            stream.write(image(figure, ending))
 
     def show(self, tables: Iterable[pl.DataFrame], style: Style, remarks: Iterable[str] = ()) -> None:
         tables = (part for table in tables for part in (table.iter_slices(2**16) if len(table) else [table]))

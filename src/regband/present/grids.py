@@ -1,6 +1,6 @@
 """A table of results as headings and cells, which the text and the HTML both lay out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from regband.errors import percent
 from regband.present.words import alike, columns_wide, interval, number, p_value, plain
+from regband.results import Notes
 
 Headings = Mapping[str, str]  # what each pair of bounds is for, by its prefix
 COEFFICIENT: Headings = {"conf": "interval"}
@@ -55,6 +56,11 @@ class Style:
     selected: bool = False  # it has only some of the rows asked about, and their numbers in `row`
     matrix: bool = False  # its columns are named by terms
 
+    @property
+    def levels(self) -> Sequence[float | None]:
+        """One for each time that the rows are answered."""
+        return self.level if isinstance(self.level, list) else [self.level]
+
     def grid(self, table: pl.DataFrame) -> Grid:
         if self.matrix:
             rows = [
@@ -66,37 +72,51 @@ class Style:
 
 
 def grid(
-    table: pl.DataFrame,
-    level: float | None,
-    bounds: Headings = ROW,
-    brief: bool = False,
-    digits: tuple[int, int] | None = None,
+    table: pl.DataFrame, level: float | None, bounds: Headings = ROW, digits: tuple[int, int] | None = None
 ) -> Grid:
     """Centre the table on its intervals. `digits` are those of the error, and the fewest of a value."""
     own = [name for name, dtype in table.schema.items() if dtype.is_float()]  # a user's columns are text
     pairs = {prefix: heading for prefix, heading in bounds.items() if f"{prefix}_low" in own}
     tested = bool(pairs) and "p_value" in own
-    digits = (3, 1) if brief else digits or ((3, 4) if tested else (2, 7))
+    digits = digits or ((3, 4) if tested else (2, 7))
     ends = [f"{prefix}_{end}" for prefix in pairs for end in ("low", "high")]
     scaled = [name for name in own if name in (*VALUES, *ends)]
     order = _order(table, own, pairs, tested)
-    notes: dict[str, int] = {}
     rows = []
     for row in table.iter_rows(named=True):
         error = ("std_error" in own and row["std_error"]) or _width(row, pairs)
         cells = dict(zip(scaled, alike([row[name] for name in scaled], error, *digits)))
         spans = {f"{prefix}_low": interval(cells[f"{prefix}_low"], cells[f"{prefix}_high"]) for prefix in pairs}
-        cells |= spans | ({name: _cell(f"t {name}", row[name]) for name in ("statistic", "df")} if tested else {})
-        note = row.get("note") and f"[{notes.setdefault(row['note'], len(notes) + 1)}]"
-        rows.append([*(cells.get(name) or _cell(name, row[name]) for name in order), note or ""])
+        cells |= spans | (_t_cells(row["statistic"], row["df"]) if tested else {})
+        rows.append([cells.get(name) or _cell(name, row[name]) for name in order])
     lead = "" if level is None or "level" in own else f"{percent(level)} "
     titles = _NAMES | {f"{prefix}_low": lead + heading for prefix, heading in pairs.items()}
     titles |= {"statistic": "t"} if tested else {"statistic": "F"} if "df_terms" in own else {}
-    headings = [*(plain(titles.get(name, name) if name in own else name) for name in order), ""]
-    numeric = [*(table[name].dtype.is_numeric() for name in order), False]
-    count = len(headings) - (not notes)
-    footnotes = [f"[{mark}] {plain(note)}" for note, mark in notes.items()]
-    return Grid(headings[:count], numeric[:count], [row[:count] for row in rows], footnotes)
+    headings = [plain(titles.get(name, name) if name in own else name) for name in order]
+    numeric = [table[name].dtype.is_numeric() for name in order]
+    return _footnoted(headings, numeric, rows, table["note"].to_list() if "note" in table.columns else [])
+
+
+def tabled(
+    labels: Mapping[str, Iterable[object]], numbers: dict[str, list[str]], notes: Notes | list[str | None]
+) -> Grid:
+    """Columns of the user's text, then columns of numbers that are written out already."""
+    texts = [[plain("-" if cell is None else cell) for cell in column] for column in labels.values()]
+    return _footnoted(
+        [plain(heading) for heading in (*labels, *numbers)],
+        [False] * len(labels) + [True] * len(numbers),
+        [list(row) for row in zip(*texts, *numbers.values())],
+        notes.tolist() if isinstance(notes, Notes) else notes,
+    )
+
+
+def _footnoted(headings: list[str], numeric: list[bool], rows: list[list[str]], notes: list[str | None]) -> Grid:
+    """Each different note becomes a footnote, whose mark stands in a last column."""
+    marks = {note: f"[{i}]" for i, note in enumerate(dict.fromkeys(filter(None, notes)), 1)}
+    if not marks:
+        return Grid(headings, numeric, rows, [])
+    marked = [[*row, marks[note] if note else ""] for row, note in zip(rows, notes)]
+    return Grid([*headings, ""], [*numeric, False], marked, [f"{mark} {plain(note)}" for note, mark in marks.items()])
 
 
 def _order(table: pl.DataFrame, own: list[str], pairs: Headings, tested: bool) -> list[str]:
@@ -126,15 +146,18 @@ def _width(row: dict[str, Any], pairs: Headings) -> float | None:
     return next((high - low for low, high in ends if None not in (low, high)), None)
 
 
+def _t_cells(statistic: float | None, df: float | None) -> dict[str, str]:
+    return {
+        "statistic": f"{statistic:.2f}" if statistic is not None and abs(statistic) < 1e4 else number(statistic, 3),
+        "df": "-" if df is None else f"{df:,.1f}".removesuffix(".0"),
+    }
+
+
 def _cell(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if not isinstance(value, float):
         return "-" if value is None else plain(value).removesuffix(" 00:00:00")
-    if name == "t statistic":
-        return f"{value:.2f}" if abs(value) < 1e4 else number(value, 3)
-    if name == "t df":
-        return f"{value:,.1f}".removesuffix(".0")
     if name == "leverage":
         return f"{value:.3f}"
     if name in _SHARES:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from regband.present.grids import Grid
 from regband.present.templates import render
-from regband.present.verdicts import wrapped
+from regband.present.words import wrapped
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The outcome of the checks, as a table, as text and in one sentence."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from regband import verdicts
 from regband.errors import choose, listing
 from regband.present.frames import to_frame
 from regband.present.templates import render
-from regband.present.words import missing, number, p_value, plain
+from regband.present.words import missing, number, p_value, plain, wrapped
 from regband.results import Result
 from regband.verdicts import Finding
 
@@ -23,12 +22,6 @@ _SENTENCES = {
     verdicts.TOO_FEW: "There are too few rows to tell whether the intervals for {} hold.",
     verdicts.OK: "Nothing was found against the intervals for {}.",
 }
-
-
-def wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        text, 100, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
-    )
 
 
 @dataclass(frozen=True)
@@ -77,7 +70,8 @@ class Check:
     def _departures(self, verdict: str, kind: str | None) -> tuple[str, ...]:
         """Those with this verdict that affect this kind of interval, or that affect none."""
         found = (each for each in self.findings if each.verdict == verdict)
-        return tuple({each.departure: 0 for each in found if (kind in each.affects if kind else not each.affects)})
+        bearing = (each for each in found if (kind in each.affects if kind else not each.affects))
+        return tuple(dict.fromkeys(each.departure for each in bearing))
 
     def _judged(self, kind: str) -> tuple[str, tuple[str, ...]]:
         """The worst verdict that bears on it, and why."""
@@ -113,18 +107,18 @@ class Check:
     def sections(self) -> list[tuple[str, str, str, str]]:
         """For each assumption: its name, the verdict, the advice, and the tests."""
         sections = []
-        for name, first in {finding.assumption: finding for finding in self.findings}.items():
+        for name, finding in {each.assumption: each for each in self.findings}.items():
             tests = [
                 f"{each.test} {number(each.statistic, 3)}"
                 + ("" if missing(each.p_value) else f" (p {p_value(each.p_value)})")
                 for each in self.findings
                 if each.assumption == name and not missing(each.statistic)
             ]
-            verb = "affects" if first.verdict == verdicts.UNRELIABLE else "may affect"
-            affects = f" This {verb} the intervals for {listing(map(_INTERVALS.get, first.affects))}." * bool(
-                first.affects
-            )
-            sections.append((name, first.verdict or "-", plain(first.advice) + affects, "; ".join(tests)))
+            advice = plain(finding.advice)
+            if finding.affects:
+                verb = "affects" if finding.verdict == verdicts.UNRELIABLE else "may affect"
+                advice += f" This {verb} the intervals for {listing(map(_INTERVALS.get, finding.affects))}."
+            sections.append((name, finding.verdict or "-", advice, "; ".join(tests)))
         return sections
 
     def text(self, reword: Callable[[str], str] = str) -> str:

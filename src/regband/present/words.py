@@ -1,6 +1,7 @@
 """Numbers and users' text, made fit to show."""
 
 import math
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 
@@ -16,6 +17,12 @@ def plain(text: object, keep: str = "") -> str:
     return "".join(
         ascii(c)[1:-1] if c not in keep and (unicodedata.category(c) in _HIDDEN or c in _REORDERING) else c
         for c in text
+    )
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, 100, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
     )
 
 

@@ -54,10 +54,8 @@ def number_format(numbers: pl.Series, unit: str = "") -> str:
     sizes = numbers.filter(numbers.is_finite() & (numbers != 0)).abs() * (100 if unit == "%" else 1)
     low, typical = (math.floor(math.log10(sizes.quantile(share) or 1)) for share in (0.1, 0.5))
     decimals = max(3 - typical, 1 - low, 0) if (sizes != sizes.round()).any() else 0
-    if (
-        decimals < 3 and sizes.is_sorted() and sizes.diff().is_between(1e-3, 0.5 * 10.0**-decimals).any()
-    ):  # as times in years
-        decimals = 3
+    if decimals < 3 and sizes.is_sorted() and sizes.diff().is_between(1e-3, 0.5 * 10.0**-decimals).any():
+        decimals = 3  # as for times in years
     if decimals > 8 or typical > 14:
         return "0.000E+00"
     digits = "#,##0" + ("." + "0" * (2 if decimals == 1 and unit not in ("", "%") else decimals)) * bool(decimals)

@@ -20,12 +20,13 @@ from regband.inference.new import NewRows
 from regband.inference.outlook import FORECAST
 from regband.inference.prediction import Prediction
 from regband.predictive.scales import IDENTITY
+from regband.present.grids import tabled
 from regband.present.page import Section
 from regband.reporting import events
 from regband.reporting.estimates import cells, in_order, listed, response_of
 from regband.reporting.figures import FORECAST_LEVELS, draw
 from regband.reporting.plotted import row_names
-from regband.reporting.response import Response, ends, tabled
+from regband.reporting.response import Response, ends, is_clear
 from regband.results import Result
 
 MOST_ROWS, MOST_SENTENCES, _MOST_COLUMNS = 60, 3, 5
@@ -45,7 +46,7 @@ class Answer(NamedTuple):
 
 def said(response: Response, verb: str, table: Result, row: int) -> str:
     """One row's value with its leading interval, and its note."""
-    values, note = ends(table, next(iter(response.purposes))), (table["note"].tolist()[row] or "").replace(FORECAST, "")
+    values, note = ends(table, response.leading), (table["note"].tolist()[row] or "").replace(FORECAST, "")
     clause = f"cannot be {verb}" if np.isnan(values[row, 0]) else f"is {verb} at {response.value(values[row], values)}"
     return f"{response.subject} {clause}. {note.strip()}".strip()
 
@@ -79,8 +80,9 @@ def new_rows(question: Prediction, rows: NewRows, keep: Sequence[str], total: bo
     shown, notes = tabled(labels, numbers, table["note"]), [*cut(len(table), count), *[_CANCEL] * total]
     notes.append(_CHANCE if response.chance else _SHARE if response.event else _WHICH)
     section = Section("Estimates", sentences, table=shown, notes=notes, figures=figures)
-    name, kinds = (response.summed if total else response).values.name, ("predictions", "line")
-    return Answer(f"Estimated {'total ' * total}{name}", [section], kinds[response.chance and not total :])
+    name = (response.summed if total else response).values.name
+    kinds = ("line",) if response.chance and not total else ("predictions", "line")
+    return Answer(f"Estimated {'total ' * total}{name}", [section], kinds)
 
 
 def _periods(calendar: Calendar, times: Array) -> list[str]:
@@ -113,7 +115,7 @@ def future(question: Prediction, rows: NewRows, total: bool) -> Answer:
         notes.append(_CANCEL)
     if any(use.name != time.name for use in regression.estimate.design.spec.predictors):
         notes.append("The future values of the other predictors are taken as known.")
-    numbers = response.value_columns("Forecast", table, {next(iter(response.purposes)): ""})
+    numbers = response.value_columns("Forecast", table, {response.leading: ""})
     shown = tabled({time.name: periods[:MOST_ROWS]}, numbers, table["note"].tolist()[:MOST_ROWS])
     bands = replace(question, interval="prediction", levels=Confidence((min(FORECAST_LEVELS), response.level)))
     figures = [("The latest values and the forecast.", draw(bands, "forecast", new=rows))]
@@ -132,7 +134,7 @@ def _differences(response: Response, name: str, table: Result, pairs: list[tuple
     rows, where, sentences = ends(table), cells(table), []
     told = np.flatnonzero(~np.isnan(rows[:, 0]))
     if len(table) > MOST_SENTENCES:
-        clear = np.flatnonzero((rows[:, 1] > 0) | (rows[:, 2] < 0))
+        clear = np.flatnonzero(is_clear(rows))
         told = clear[np.argsort(-np.abs(rows[clear, 0]))[:MOST_SENTENCES]]
         share = f"{len(clear) or 'none'} of the {response.count(len(table), 'comparison')}"
         sentences.append(f"The direction is clear in {share}." + " These are the largest." * (len(told) < len(clear)))
@@ -182,7 +184,7 @@ def event_study(question: Prediction, term: Term) -> Answer:
     base = listing(periods[row] for row in np.flatnonzero(references))
     against = f" against {view.axis.name} {base}" if base else ""
     known = shown[~np.isnan(rows[shown, 0])]
-    clear = ((rows[known, 1] > 0) | (rows[known, 2] < 0)).sum()
+    clear = is_clear(rows[known]).sum()
     sentences = [f"At {view.axis.name} {periods[row]}{against}, {response.change(rows[row])}." for row in known[-1:]]
     sentences.append(f"The direction is clear in {clear or 'none'} of the {response.count(len(known), 'period')}.")
     notes = [f"Each is the effect of {term.name}{against}. {view.caption}".strip()]

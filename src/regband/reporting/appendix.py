@@ -31,9 +31,9 @@ def evidence(question: Prediction, check: Check, steps: int | None) -> list[Sect
         notes=[*summary.sentences, *(f"Note: {note}" for note in summary.notes)],
         figures=[(caption, draw(replace(question, scale=IDENTITY), kind)) for kind, caption in drawn.items()],
     )
-    drawn = {"actual": "Each row's actual value against what the model gives it."}
-    if response_of(question).chance:  # the diagnostics start with the same plot
-        drawn = {}
+    drawn = {}
+    if not response_of(question).chance:  # whose diagnostics start with the same plot
+        drawn["actual"] = "Each row's actual value against what the model gives it."
     if not regression.estimate.exact:
         drawn["diagnostics"] = "The residuals, seen four ways."
     checks = Section(

@@ -14,11 +14,12 @@ from regband.inference import marginal
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import coefficients
 from regband.inference.regression import Fitted
+from regband.present.grids import tabled
 from regband.present.page import Point
 from regband.reporting import steps
 from regband.reporting.estimates import in_order
 from regband.reporting.order import natural
-from regband.reporting.response import Response, ends, tabled
+from regband.reporting.response import Response, ends, is_clear
 from regband.results import Result
 
 MOST_LEVELS = 24  # a longer category is a nuisance to be held equal, and no finding
@@ -82,7 +83,10 @@ class Changes:
         for term in self._terms:
             own = {name for name in _of(term) if counts[name] == 1}
             alone = len(own) == len(_of(term))
-            if change := self._both_on(term, alone) or (alone and not own & told and self._direct(term)):
+            change = self._both_on(term, alone)
+            if change is None and alone and not own & told:
+                change = self._direct(term)
+            if change is not None:
                 told |= own
                 found.append(change)
         rest = [name for name in counts if name not in told and self._factors(name)]
@@ -169,5 +173,5 @@ def _is_linear(variable: Variable) -> bool:
 
 
 def _strength(table: Result, rows: list[int]) -> float:
-    clear = (table["conf_low"][rows] > 0) | (table["conf_high"][rows] < 0)
+    clear = is_clear(ends(table)[rows])
     return float(np.nan_to_num(np.abs(table["statistic"][rows][clear]), nan=1).max(initial=0))

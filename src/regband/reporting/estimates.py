@@ -12,12 +12,11 @@ from regband.inference.confidence import Confidence
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Regression
 from regband.predictive.scales import IDENTITY
-from regband.present.plots.contents import Axis, Estimates, Measure, Tables
+from regband.present.plots.contents import Axis, Estimates, Measure, Tables, widest
 from regband.reporting.order import natural
 from regband.reporting.response import Response
+from regband.reporting.summary import TOGETHER
 from regband.results import Result
-
-TOGETHER = "The intervals hold together."
 
 
 def each_level(question: Prediction, ask: Callable[[Confidence], Result]) -> Tables:
@@ -70,7 +69,7 @@ def cells(table: Result, leave: str | None = None) -> list[str]:
 
 
 def _down(title: str, measure: Measure, tables: Tables, remark: str = "") -> Estimates:
-    table = next(iter(tables.values()))
+    table = widest(tables)
     axis, remark = Axis("", np.arange(len(table)), labels=table["term"]), f"{remark} {_held(table)}".strip()
     return Estimates(title, measure, axis, tables, remark, cells(table))
 
@@ -114,7 +113,7 @@ def means(question: Prediction, x: object, by: Any, at: Any) -> Estimates:
     regression, undone = question.regression, question.scale is not IDENTITY
     names, at = in_order(regression, [_category(regression, x), *listed(by)], at)
     tables = each_level(question, lambda level: marginal.means(regression, names, at, level, undone))
-    table, measure = next(iter(tables.values())), response_of(question).values
+    table, measure = widest(tables), response_of(question).values
     labels, series = list(dict.fromkeys(table[names[0]])), cells(table, leave=names[0])
     axis = Axis(names[0], np.array([labels.index(label) for label in table[names[0]]]), labels=labels)
     title = f"Adjusted {'geometric ' * question.scale.logarithm}means of {measure.name}"

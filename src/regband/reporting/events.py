@@ -16,9 +16,10 @@ from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted
 from regband.inference.together import ALONE
 from regband.present.plots.contents import Axis, Estimates
-from regband.reporting.estimates import TOGETHER, differences, each_level, listed
+from regband.reporting.estimates import differences, each_level, listed
 from regband.reporting.order import natural
 from regband.reporting.steps import switched_on
+from regband.reporting.summary import TOGETHER
 from regband.results import Notes, Result
 
 

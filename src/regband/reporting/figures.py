@@ -14,6 +14,7 @@ from regband.inference.prediction import Prediction
 from regband.inference.regression import Regression
 from regband.predictive.scales import IDENTITY
 from regband.present.plots import bands, residuals, terms
+from regband.present.plots.canvas import figure_of
 from regband.reporting import estimates, events, plotted
 from regband.reporting.response import Response
 from regband.results import Result
@@ -101,6 +102,4 @@ def draw(question: Prediction, kind: str, ax: Axes | None = None, **options: Any
         case _:
             view = plotted.new_rows(question, new, options.get("keep") or (), _BARS)
             ax = (bands.predictions if view.data is None else bands.forecast)(view, response, ax)
-    figure = ax.get_figure(root=True)
-    assert figure is not None
-    return figure
+    return figure_of(ax)

@@ -18,19 +18,20 @@ from regband.inference.confidence import Confidence
 from regband.inference.grouped import Grouped
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted
-from regband.predictive.scales import IDENTITY, can_undo, log_rate
+from regband.predictive.scales import IDENTITY, log_rate
 from regband.present.frames import to_polars
-from regband.present.grids import COEFFICIENT, grid
+from regband.present.grids import COEFFICIENT, grid, tabled
 from regband.present.output import output_path, written
 from regband.present.page import Point, Section, page
+from regband.present.plots.canvas import figure_of
 from regband.present.plots.contents import Axis, Estimates
 from regband.present.plots.terms import forests
 from regband.reporting import steps
 from regband.reporting.answers import MOST_ROWS, MOST_SENTENCES, cut, said
 from regband.reporting.estimates import differences, listed, multiplies, response_of
-from regband.reporting.report import Request
-from regband.reporting.reproduce import code
-from regband.reporting.response import Response, ends, tabled
+from regband.reporting.reproduce import reproducing
+from regband.reporting.request import Request
+from regband.reporting.response import Response, ends, is_clear
 from regband.results import Result
 
 _MOST_TERMS, _EXTREMES, _MOST_LISTED = 6, 10, 2_000
@@ -79,9 +80,7 @@ def _drawn(
             views.append(Estimates(term, differences(question, factors), axis, numbers))
     if not views:
         raise RegbandError(f"No group has an estimate of {listing(terms, last='or')}.")
-    figure = forests(views, ax).get_figure(root=True)
-    assert figure is not None
-    return figure
+    return figure_of(forests(views, ax))
 
 
 def plot_groups(grouped: Grouped, terms: Any, ax: Axes | None, level: Any, back_transform: object) -> Figure:
@@ -114,7 +113,7 @@ def _effect(grouped: Grouped, question: Prediction, table: pl.DataFrame, term: s
     if own.is_empty():
         return Section(term, ["No group has an estimate of it."])
     rows, count = step.size * own.select(_BOUNDS).to_numpy(), len(own)
-    clear = np.flatnonzero((rows[:, 1] > 0) | (rows[:, 2] < 0)).tolist()
+    clear = np.flatnonzero(is_clear(rows)).tolist()
     told = dict.fromkeys(clear[:1] + clear[-1:] or [0, count - 1])
     higher, lower = int((rows[:, 1] > 0).sum()), int((rows[:, 2] < 0).sum())
     sentences = [
@@ -142,7 +141,7 @@ def _estimates(heading: str, response: Response, table: pl.DataFrame, named: Seq
     first = table[:_MOST_LISTED]
     numbers, few = _numbers(first), range(len(table) if len(table) <= MOST_SENTENCES else 0)
     sentences = [f"For {_called(first, named, row)}, {said(response, verb, numbers, row)}" for row in few]
-    values = ends(numbers, next(iter(response.purposes)))[:, 0]
+    values = ends(numbers, response.leading)[:, 0]
     if not few and len(first) == len(table) and not np.isnan(values).all():
         for word, row in (("highest", int(np.nanargmax(values))), ("lowest", int(np.nanargmin(values)))):
             sentences.append(f"The {word} is for {_called(first, named, row)}: {said(response, verb, numbers, row)}")
@@ -189,10 +188,8 @@ def _answers(grouped: Grouped, question: Prediction, asked: Request) -> tuple[st
 
 def write_group_report(grouped: Grouped, path: object, asked: Request, command: str | None = None) -> Path:
     """`command` is the one that asked for it, if any did."""
-    asked, levels = asked._replace(keep=list(map(str, listed(asked.keep)))), Confidence.of(asked.level)
-    asked.check()
-    undo = can_undo(grouped.spec) if asked.back_transform is None else asked.back_transform
-    question = Prediction.of(grouped.example, "both", levels, asked.errors, undo, False)
+    asked = asked.checked()
+    question = asked.question(grouped.example)
     new = asked.new.path if isinstance(asked.new, File) else asked.new
     target = output_path(
         path, [*grouped.split.source.paths, *(expand(str(new)) if isinstance(new, str | Path) else ())]
@@ -214,23 +211,18 @@ def write_group_report(grouped: Grouped, path: object, asked: Request, command: 
     failed = [Point(f"{grouped.split.groups.label(group)}: {why}") for group, why in grouped.failed.items()]
     sections.append(Section("About the groups", points=failed[:_EXTREMES], notes=[*notes, _UNCHECKED]))
 
-    scale = (
-        f" They are on the scale of the log {'odds' if family.most == 1 else 'mean'}."
-        if (family := grouped.spec.family)
-        else ""
-    )
+    fitted = f"{grouped.spec.text}, by the method {grouped.method.name}."
+    if family := grouped.spec.family:
+        fitted += f" They are on the scale of the log {'odds' if family.most == 1 else 'mean'}."
     appendix.append(
         Section(
             "Coefficients",
-            [f"{grouped.spec.text}, by the method {grouped.method.name}.{scale}"],
+            [fitted],
             table=grid(table[:_MOST_LISTED], asked.level, COEFFICIENT),
             notes=cut(_MOST_LISTED, len(table)),
         )
     )
-    options = {name: value for name, value in asked._asdict().items() if name != "new"}
-    appendix.append(
-        Section("How to reproduce this", code=command or code(grouped.example, target, asked.new, options, grouped))
-    )
+    appendix.append(reproducing(grouped.example, target, asked, command, grouped))
     about = f"Each of the {response_of(question).count(len(grouped), 'group')} of {listing(by)} is fitted on its own."
     text = page(asked.title or f"{title}, by {listing(by)}", sections, about, appendix)
     with written(target) as stream:

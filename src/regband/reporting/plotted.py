@@ -23,7 +23,7 @@ from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
 from regband.predictive.scales import IDENTITY
-from regband.present.plots.contents import Axis, Calibration, Diagnostics, Intervals, Tables
+from regband.present.plots.contents import Axis, Calibration, Diagnostics, Intervals, Tables, widest
 from regband.reporting.estimates import each_level, listed, response_of
 from regband.reporting.order import natural
 from regband.reporting.response import shown, units_of
@@ -203,7 +203,7 @@ def new_rows(question: Prediction, new: Any, keep: Sequence[str], most: int) -> 
         raise RegbandError("This plot shows new rows. Give them as new=.")
     rows, keep = NewRows.open(regression, new, keep), list(map(str, listed(keep)))
     values, tables = rows.first(most).values, _ask(question, rows.head(most))
-    table, caption = next(iter(tables.values())), f"The first {most:,} rows." if (rows.source.rows or 0) > most else ""
+    table, caption = widest(tables), f"The first {most:,} rows." if (rows.source.rows or 0) > most else ""
     if time and time in values and not keep:
         return _after_history(question, values, tables, caption)
     if keep:

@@ -1,61 +1,29 @@
 """The report: the answer to what was asked, then the findings, then a folded appendix with the evidence."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from regband.errors import RegbandError, switch
 from regband.formula.usable import dropped_notes
-from regband.inference.confidence import Confidence
 from regband.inference.forecast import future_rows
 from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
-from regband.predictive.scales import can_undo
 from regband.present.output import output_path, written
-from regband.present.page import Section, page
+from regband.present.page import page
 from regband.reporting import answers
 from regband.reporting.appendix import evidence
-from regband.reporting.estimates import listed, response_of
+from regband.reporting.estimates import response_of
 from regband.reporting.events import studied
 from regband.reporting.figures import draw
 from regband.reporting.findings import findings, judged
-from regband.reporting.reproduce import code
+from regband.reporting.reproduce import reproducing
+from regband.reporting.request import Request
 from regband.reporting.summary import checked
-
-
-class Request(NamedTuple):
-    """The arguments of `Fit.report`."""
-
-    new: Any
-    keep: Any
-    total: bool | None
-    steps: int | None
-    compare: str | None
-    to: Any
-    by: Any
-    level: float
-    errors: str | None
-    back_transform: bool | None
-    title: str | None
-
-    def check(self) -> None:
-        if self.keep and (self.new is None or self.steps is not None):
-            raise RegbandError("keep= names the new rows, so it needs new= and has no use in a forecast.")
-        if self.total is not None and switch("total", self.total) and self.new is None and self.steps is None:
-            raise RegbandError("A total needs rows to sum. Give them with new= or ask for a forecast with steps=.")
-        if self.compare is None and (self.to is not None or self.by):
-            raise RegbandError("to= and by= belong to a comparison. Name its category with compare=.")
-        if Confidence.of(self.level).listed:
-            raise RegbandError("A report shows one level. Give a single number.")
 
 
 def write_report(regression: Regression, path: object, asked: Request, command: str | None = None) -> Path:
     """`command` is the one that asked for it, if any did."""
-    asked = asked._replace(keep=list(map(str, listed(asked.keep))), by=listed(asked.by))
-    asked.check()
-    fitted = regression.with_rows("A report")
-    undo = can_undo(fitted.estimate.design.spec) if asked.back_transform is None else asked.back_transform
-    question, rows = Prediction.of(fitted, "both", Confidence.of(asked.level), asked.errors, undo, False), None
+    asked, fitted = asked.checked(), regression.with_rows("A report")
+    question, rows = asked.question(fitted), None
     if asked.steps is not None:
         rows = future_rows(fitted, asked.steps, asked.new)
     elif asked.new is not None:
@@ -70,8 +38,7 @@ def write_report(regression: Regression, path: object, asked: Request, command: 
         rest = rest._replace(figures=[series, *rest.figures])
     unsaid = [kind for kind in check.intervals if not any(kind in answer.intervals for answer in found)]
     sections.append(judged(rest, check, unsaid))
-    options = {name: value for name, value in asked._asdict().items() if name != "new"} | {"errors": question.kind.name}
-    again = Section("How to reproduce this", code=command or code(fitted, target, asked.new, options))
+    again = reproducing(fitted, target, asked._replace(errors=question.kind.name), command)
     title = asked.title or (found[0].title if found else f"What explains {response_of(question).subject}?")
     text = page(title, sections, _about(question, fitted), [*evidence(question, check, asked.steps), again])
     with written(target) as stream:

@@ -6,6 +6,8 @@ from typing import Any
 from regband.data.options import File
 from regband.inference.grouped import Grouped
 from regband.inference.regression import Regression
+from regband.present.page import Section
+from regband.reporting.request import Request
 
 
 def _data(data: Any, stand_in: str) -> str:
@@ -19,7 +21,14 @@ def _data(data: Any, stand_in: str) -> str:
     return f"rb.File({', '.join([name, *options])})" if options else name
 
 
-def code(regression: Regression, target: Path, new: Any, options: dict[str, Any], groups: Grouped | None = None) -> str:
+def reproducing(
+    regression: Regression, target: Path, asked: Request, command: str | None, groups: Grouped | None = None
+) -> Section:
+    """The command that asked for the report, or else the Python that would."""
+    return Section("How to reproduce this", code=command or _code(regression, target, asked, groups))
+
+
+def _code(regression: Regression, target: Path, asked: Request, groups: Grouped | None) -> str:
     spec, method = regression.estimate.design.spec, regression.method.settings or regression.method.name
     given = {"weights": spec.weights and spec.weights.name, "time": spec.time and spec.time.name}
     clusters = [use.name for use in spec.clusters]
@@ -28,8 +37,10 @@ def code(regression: Regression, target: Path, new: Any, options: dict[str, Any]
     fit = [repr(spec.text), _data(groups.split.source.file if groups else regression.file, "data")]
     fit += [f"by={groups.keys.columns!r}", *parts] if groups else parts
     fit.append(f"method={'rb.' * (not isinstance(method, str))}{method!r}")
-    report = [repr(target.name), *([] if new is None else [f"new={_data(new, 'new')}"])]
-    report += [f"{name}={value!r}" for name, value in options.items() if value not in (None, [])]
+    report = [repr(target.name), *([] if asked.new is None else [f"new={_data(asked.new, 'new')}"])]
+    report += [
+        f"{name}={value!r}" for name, value in asked._asdict().items() if name != "new" and value not in (None, [])
+    ]
     return (
         f"import regband as rb\n\nfit = rb.fit{'_by' * bool(groups)}({', '.join(fit)})\nfit.report({', '.join(report)})"
     )

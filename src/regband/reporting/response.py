@@ -1,24 +1,22 @@
 """How the response is spoken of: its name and units, and whether a change in it is an amount or a percentage."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regband.arrays import Array
+from regband.arrays import Array, Flags
 from regband.data.batch import Use
 from regband.data.excel import SheetReader
 from regband.data.layout import fold
-from regband.errors import percent
+from regband.errors import counted, percent
 from regband.formula.families import BINOMIAL, Family
 from regband.inference.regression import Fitted, Regression
 from regband.predictive.scales import IDENTITY, Scale, log_rate, undoing
-from regband.present.grids import Grid
 from regband.present.plots.contents import Measure
 from regband.present.units import Units
-from regband.present.words import interval, plain
+from regband.present.words import interval
 from regband.reporting.summary import event
-from regband.results import Notes, Result
+from regband.results import Result
 
 
 def units_of(regression: Regression, use: Use) -> Units:
@@ -43,6 +41,11 @@ def shown(regression: Regression, use: Use, value: float) -> str:
 def ends(table: Result, prefix: str = "conf") -> Array:
     """A row for each of the table's: the estimate and its two bounds."""
     return np.column_stack([table["estimate"], table[f"{prefix}_low"], table[f"{prefix}_high"]])
+
+
+def is_clear(rows: Array) -> Flags:
+    """For each row of `ends`, whether its interval lies on one side of 0."""
+    return (rows[:, 1] > 0) | (rows[:, 2] < 0)
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,11 @@ class Response:
         values = on_line if scale is IDENTITY else measure(scale.name)
         percentages = replace(on_line.units, sign="%")
         if spec.family is BINOMIAL:
-            counted = event(regression.estimate)
-            chance = counted != values.name or not spec.weights
-            values = Measure(f"chance of {counted}" if chance else values.name, percentages)
-            odds = Measure(f"the odds of {counted}", percentages, 0)
-            return cls(values, odds, log_rate(spec), level, BINOMIAL, counted, chance)
+            what = event(regression.estimate)
+            chance = what != values.name or not spec.weights
+            values = Measure(f"chance of {what}" if chance else values.name, percentages)
+            odds = Measure(f"the odds of {what}", percentages, 0)
+            return cls(values, odds, log_rate(spec), level, BINOMIAL, what, chance)
         if spec.family:
             return cls(values, Measure(values.name, percentages, 0), log_rate(spec), level, spec.family)
         if regression.estimate.readings[column].kind == "date" and spec.response.node.kind == "name":
@@ -114,6 +117,11 @@ class Response:
         return {"pred": "for a single case", "conf": "for the average"}
 
     @property
+    def leading(self) -> str:
+        """The prefix of the interval to lead with."""
+        return next(iter(self.purposes))
+
+    @property
     def ratios(self) -> Measure:
         """What a difference on the line is, once it is turned into a factor."""
         name = f"{self.family.ratio.capitalize()} for" if self.family else "Factor on"
@@ -124,7 +132,7 @@ class Response:
         return f"{self.values.units.marked(percent(self.level))} interval"
 
     def count(self, count: int, noun: str) -> str:
-        return f"{self.values.units.marked(f'{count:,}')} {noun}{'s' * (count != 1)}"
+        return self.values.units.marked(counted(count, noun))
 
     def changed(self, differences: Array) -> Array:
         """Differences on the line, in the units of `changes`."""
@@ -199,19 +207,3 @@ def _cells(units: Units, rows: Array, among: Array, signed: bool = False, points
     place = _place(units, among)
     texts = ([units.write(value, place, signed, points) for value in row] for row in rows)
     return [(estimate, interval(low, high)) for estimate, low, high in texts]
-
-
-def tabled(
-    labels: Mapping[str, Iterable[object]], numbers: dict[str, list[str]], notes: Notes | list[str | None]
-) -> Grid:
-    """Columns of the user's text, then columns of numbers, with a footnote for each note."""
-    texts = notes.tolist() if isinstance(notes, Notes) else notes
-    marks = {note: f"[{i + 1}]" for i, note in enumerate(dict.fromkeys(filter(None, texts)))}
-    columns = [[plain("-" if cell is None else cell) for cell in column] for column in labels.values()]
-    columns += [*numbers.values(), *[[marks.get(note or "", "") for note in texts]] * bool(marks)]
-    return Grid(
-        [*map(plain, [*labels, *numbers]), *[""] * bool(marks)],
-        [False] * len(labels) + [True] * len(numbers) + [False] * bool(marks),
-        [list(row) for row in zip(*columns)],
-        [f"{mark} {plain(note)}" for note, mark in marks.items()],
-    )

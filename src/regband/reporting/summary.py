@@ -18,6 +18,7 @@ from regband.present.summary import Summary
 from regband.present.verdicts import Check
 from regband.present.words import alike, interval, number, p_value, plain
 
+TOGETHER = "The intervals hold together."
 _VERSUS_R = (
     "R's lm and statsmodels assume independent errors of equal variance, so their intervals differ; "
     'method="classical" matches them.'
@@ -63,7 +64,7 @@ def summarise(
         else f"No interval{' shown' * bool(many)} includes {null}.",
         *[f"The line of {listing(term.name for term in many)} is a joint test. For each term, use fit.confint()."]
         * bool(many),
-        *["The intervals hold together."] * simultaneous,
+        *[TOGETHER] * simultaneous,
         about_t(regression, simultaneous, factors),
         f"Method: {method(regression)} "
         + (_VERSUS_GLM if design.spec.family else _VERSUS_R) * (not regression.method.textbook),

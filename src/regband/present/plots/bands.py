@@ -24,15 +24,10 @@ from regband.present.plots.canvas import (
     legend,
     short,
 )
-from regband.present.plots.contents import Intervals, Measure, Tables
-from regband.results import Result
+from regband.present.plots.contents import Intervals, Measure, Tables, widest
 
 # What each interval is for, and its colour at the highest level and at the lowest.
 _KINDS = {"pred": ("a single case", PALE, "#9CCFEF"), "conf": ("the average", SKY, "#3399D6")}
-
-
-def _widest(tables: Tables) -> Result:
-    return next(iter(tables.values()))
 
 
 def _layers(tables: Tables) -> Iterator[tuple[Array, Array, dict[str, Any]]]:
@@ -48,7 +43,7 @@ def _bands(ax: Axes, x: Array, tables: Tables, name: str = "Estimate") -> None:
     order = np.argsort(x)
     for low, high, look in _layers(tables):
         ax.fill_between(x[order], low[order], high[order], linewidth=0, **look)
-    ax.plot(x[order], _widest(tables)["estimate"][order], color=NAVY, label=name)
+    ax.plot(x[order], widest(tables)["estimate"][order], color=NAVY, label=name)
 
 
 def _bars(ax: Axes, x: Array, tables: Tables, name: str = "Estimate") -> None:
@@ -57,16 +52,17 @@ def _bars(ax: Axes, x: Array, tables: Tables, name: str = "Estimate") -> None:
     for low, high, look in _layers(tables):
         ax.vlines(x, low, high, linewidth=width, rasterized=len(x) > 600, **look)
     if name:
-        ax.plot(x, _widest(tables)["estimate"], "_", color="black", markersize=width + (6 if few else 2), label=name)
+        ax.plot(x, widest(tables)["estimate"], "_", color="black", markersize=width + (6 if few else 2), label=name)
     if few:
         ax.margins(x=0.5 / max(len(x), 1))
 
 
 def _marked(ax: Axes, x: Array, actual: Array, tables: Tables) -> None:
     """A single case can be held only against the interval for one."""
-    table = _widest(tables)
+    table = widest(tables)
     if "pred_low" not in table.columns:
-        return dots(ax, x, actual, label="Actual")
+        dots(ax, x, actual, label="Actual")
+        return
     outside = (actual < table["pred_low"]) | (actual > table["pred_high"])
     dots(ax, x[~outside], actual[~outside], label="Actual")
     name, size = f"Outside ({outside.sum():,} of {len(x):,})", 12 if len(x) > 600 else 26
@@ -104,7 +100,7 @@ def observations(view: Intervals, response: Measure, ax: Axes | None) -> Axes:
 
 def actual(view: Intervals, response: Measure, ax: Axes | None) -> Axes:
     assert view.data is not None
-    ax, x, name = canvas(ax), _widest(view.tables)["estimate"], response.name
+    ax, x, name = canvas(ax), widest(view.tables)["estimate"], response.name
     _bars(ax, x, view.tables, name="")
     ax.plot(x, x, color=BLUE, linewidth=0.8)
     _marked(ax, x, view.data[1], view.tables)

@@ -59,6 +59,12 @@ def panels(ax: Axes | None, rows: int, columns: int, height: float) -> list[Axes
     return [_tidy(ax.inset_axes(box)) for box in boxes]
 
 
+def figure_of(ax: Axes) -> Figure:
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
 def _tidy(ax: Axes) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     for axis in (ax.xaxis, ax.yaxis):

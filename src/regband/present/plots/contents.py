@@ -9,6 +9,11 @@ from regband.results import Result
 Tables = dict[float, Result]  # one for each level, the highest first
 
 
+def widest(tables: Tables) -> Result:
+    """That of the highest level. Only the bounds differ from one level to another."""
+    return next(iter(tables.values()))
+
+
 class Axis(NamedTuple):
     name: str
     values: Array

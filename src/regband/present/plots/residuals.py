@@ -11,9 +11,10 @@ from regband.present.plots.contents import Calibration, Diagnostics, Measure
 def panel(found: Diagnostics, response: str, ax: Axes | None) -> Axes:
     curvature, spread, normality, influence = panels(ax, 2, 2, 6)
     fitted, residual = f"Fitted {short(response, 24)}", "Standardised residual"
-    for each, values, trend in ((curvature, found.standardised, 1), (spread, np.abs(found.standardised), 2)):
+    centres, means, sizes = found.trend
+    for each, values, trend in ((curvature, found.standardised, means), (spread, np.abs(found.standardised), sizes)):
         dots(each, found.fitted, values)
-        each.plot(found.trend[0], found.trend[trend], "s-", color=VERMILION, markersize=3, zorder=4)
+        each.plot(centres, trend, "s-", color=VERMILION, markersize=3, zorder=4)
         each.locator_params(axis="x", nbins=4)
     label(curvature, "Curvature: should stay near 0", fitted, residual)
     label(spread, "Spread: level if it is constant", fitted, "Size of residual")
@@ -22,12 +23,16 @@ def panel(found: Diagnostics, response: str, ax: Axes | None) -> Axes:
     normality.plot(scores, scores, color=BLUE, linewidth=0.8)
     dots(normality, scores, ordered)
     label(normality, "Normality: 95% within the band", "Normal quantile", residual)
-    dots(influence, found.leverage, found.standardised)
-    influence.locator_params(axis="x", nbins=4)
-    label(influence, "Influence: beware right corners", "Leverage", residual)
-    for each in (curvature, influence):
-        each.axhline(0, color=BLUE, linewidth=0.8)
+    curvature.axhline(0, color=BLUE, linewidth=0.8)
+    _influence(influence, found.leverage, found.standardised)
     return curvature
+
+
+def _influence(ax: Axes, leverage: Array, standardised: Array) -> None:
+    dots(ax, leverage, standardised)
+    ax.axhline(0, color=BLUE, linewidth=0.8)
+    ax.locator_params(axis="x", nbins=4)
+    label(ax, "Influence: beware right corners", "Leverage", "Standardised residual")
 
 
 def _groups(ax: Axes, found: Calibration, centre: Array) -> None:
@@ -49,18 +54,16 @@ def calibration(found: Calibration, response: Measure, ax: Axes | None) -> Axes:
 def family_panel(found: Calibration, response: Measure, ax: Axes | None) -> Axes:
     calibrated, binned, spread, influence = panels(ax, 2, 2, 6)
     fitted = calibration(found, response, calibrated).get_xlabel()
-    _groups(binned, found, 0 * found.fitted)
+    _groups(binned, found, np.zeros_like(found.fitted))
     in_units(binned.yaxis, response.units)
     label(binned, "Binned residuals: no pattern", fitted, "Actual less fitted")
     dots(spread, found.fitted, found.spread)
     spread.axhline(1, color=BLUE, linewidth=0.8)
     spread.set_ylim(bottom=0)
     label(spread, "Spread: level if the family fits", fitted, "Size of residuals")
-    dots(influence, found.leverage, found.standardised)
-    influence.axhline(0, color=BLUE, linewidth=0.8)
-    label(influence, "Influence: beware right corners", "Leverage", "Standardised residual")
+    _influence(influence, found.leverage, found.standardised)
     for each in (binned, spread):
         in_units(each.xaxis, response.units)
-    for each in (calibrated, binned, spread, influence):
+    for each in (calibrated, binned, spread):
         each.locator_params(axis="x", nbins=4)
     return calibrated

@@ -23,7 +23,7 @@ from regband.present.plots.canvas import (
     panels,
     short,
 )
-from regband.present.plots.contents import Estimates, Tables
+from regband.present.plots.contents import Estimates, Tables, widest
 from regband.present.words import interval
 from regband.results import Result
 
@@ -45,7 +45,7 @@ def _levels(view: Estimates) -> str:
 
 def down(view: Estimates, ax: Axes | None, own_scales: bool) -> Axes:
     """A line for each estimate, with its numbers. Those in different units get their own scales, and share the null."""
-    table, (name, units, null) = next(iter(view.tables.values())), view.measure
+    table, (name, units, null) = widest(view.tables), view.measure
     assert null is not None and view.axis.labels is not None
     count, bounds = min(len(table), _MOST_TERMS), _bounds(view)
     series = view.series or [""] * count
@@ -87,7 +87,7 @@ def down(view: Estimates, ax: Axes | None, own_scales: bool) -> Axes:
 
 def across(view: Estimates, ax: Axes | None) -> Axes:
     """Estimates in their order, on one scale."""
-    estimate, (name, units, null) = next(iter(view.tables.values()))["estimate"], view.measure
+    estimate, (name, units, null) = widest(view.tables)["estimate"], view.measure
     ax, names = canvas(ax), list(dict.fromkeys(view.series or [""]))
     x = horizontal(ax, view.axis)
     fixed = np.zeros(len(x), bool) if view.references is None else view.references
@@ -112,7 +112,7 @@ def across(view: Estimates, ax: Axes | None) -> Axes:
 
 
 def distributions(tables: Tables, draws: Result, ax: Axes | None, of: str = "") -> Axes:
-    table = next(iter(tables.values()))
+    table = widest(tables)
     rows = np.flatnonzero(~np.isnan(table["estimate"]))[:_MOST_PANELS]
     columns = min(len(rows), 2 if len(rows) <= 4 else 3)
     height = -(-len(rows) // columns)
@@ -157,7 +157,7 @@ def forests(views: Sequence[Estimates], ax: Axes | None) -> Axes:
 
 
 def _forest(ax: Axes, view: Estimates) -> None:
-    estimate, (name, units, null) = next(iter(view.tables.values()))["estimate"], view.measure
+    estimate, (name, units, null) = widest(view.tables)["estimate"], view.measure
     assert null is not None and view.axis.labels is not None
     many, bounds, y = len(estimate) > _MOST_GROUPS, _bounds(view), np.arange(len(estimate))
     order = np.argsort(-estimate) if many else y

@@ -4,6 +4,7 @@ from support import TABLE, R, column, made_up, matrix, same
 
 import regband as rb
 from regband.covariance.bootstrap import method as bootstrap
+from regband.covariance.bootstrap import units
 
 DATA = made_up()
 PLANS = [
@@ -96,3 +97,14 @@ def test_refusals():
         rb.Bootstrap("pair")
     with pytest.raises(rb.RegbandError, match="Only a bootstrap"):
         rb.fit("y ~ x", DATA).draws()
+
+
+@pytest.mark.parametrize("scheme", ["wild", "pairs"])
+@pytest.mark.parametrize("setting", ["TILE_VALUES", "PAIRED_COLUMNS"])
+def test_tiles_and_wide_designs_give_the_same(scheme, setting, monkeypatch):
+    def table():
+        return rb.fit("y ~ x + z", made_up(1_300), method=rb.Bootstrap(scheme, resamples=99)).confint()
+
+    usual = table()
+    monkeypatch.setattr(units, setting, 0)
+    same(table(), usual)

@@ -165,3 +165,31 @@ def test_hundreds_of_small_levels_get_their_own_few_df(kept, monkeypatch):
 def test_a_wide_table_gives_the_same_digits_in_any_order():
     data = pl.DataFrame(np.random.default_rng(0).normal(size=(20_000, 41))).rename({"column_0": "y"})
     same(rb.fit("y ~ .", data).confint(), rb.fit("y ~ .", data.reverse()).confint())
+
+
+def test_large_clusters_taken_one_by_one_give_the_same(monkeypatch):
+    data, tables = made_up(900, clusters=70), []
+    for least in (0, 10**12):
+        monkeypatch.setattr(squares, "LARGE_CLUSTER", least)
+        fit = rb.fit("y ~ x * g + z", data, cluster="firm")
+        tables.append((fit.confint(), fit.anova()))
+    for both in zip(*tables):
+        same(*both)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z + g", "y ~ 0 + x + g", "y ~ I(x + 1e4) + z + I(2 * z)", "y ~ x + near"])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_coefficients_summed_in_the_pass_agree_with_their_contrasts(formula, weights):
+    data = made_up(4_000)
+    data["z"], data["near"] = np.log(data["z"]), data["x"] + 1e-5 * data["z"]
+    fit = rb.fit(formula, data, weights=weights)
+    table = fit.confint().drop_nulls("estimate")[-2:-1]
+    other = (
+        fit.contrast(*table["term"])
+        if "2 * z" not in formula
+        else rb.fit("y ~ x + z", data, weights=weights).contrast("x")
+    )
+    same(table["estimate", "std_error"], other["estimate", "std_error"], rtol=1e-7)
+    same(table["critical",], other["critical",], rtol=1e-3)
+    known = ~np.isnan(fit.vcov().diagonal())
+    assert np.sqrt(fit.vcov().diagonal()[known]) == pytest.approx(fit.confint()["std_error"].drop_nulls().to_numpy())

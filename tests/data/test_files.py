@@ -424,3 +424,14 @@ def test_a_forked_pool_is_refused_and_does_not_hang():
     rb.fit("cost ~ area", rb.example())
     with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(rb.RegbandError, match="spawn"):
         pool.apply_async(rb.fit, ("cost ~ area", rb.example())).get(60)
+
+
+@pytest.mark.parametrize("size", [64, 1_000, chunks.CHUNK])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_an_unclosed_quotation_mark_is_named_by_its_line_in_any_chunk(size, ending, tmp_path, monkeypatch):
+    lines = ["x,y,note", *(f'{i},{i % 7},"a, b"' for i in range(20_000))]
+    lines[15_000] = '1,2,"open'
+    (path := tmp_path / "open.csv").write_bytes(ending.join(lines).encode())
+    monkeypatch.setattr(chunks, "CHUNK", size * 100)
+    with pytest.raises(rb.RegbandError, match="line 15001 of"):
+        rb.fit("y ~ x", path)

@@ -178,6 +178,7 @@ def test_the_rewrite_in_a_refusal_gives_what_was_meant(term, columns):
         ("cr(x, df=4)", "ns(x, df=4)"),
         ("Q('a-b')", "`a-b`"),
         ("i(g, x)", "C(g):x"),
+        ("i(g, x, ref='b')", "C(g, reference='b'):x"),
         ("C(g, Sum)", "C(g)"),
         ("sinh(x)", "as a column"),
         ("I(g %in% c('a', 'b'))", "(g == 'a') + (g == 'b')"),

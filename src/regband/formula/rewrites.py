@@ -97,6 +97,8 @@ def for_function(call: "Node") -> str | None:
     if call.value == "i" and given:
         if len(given) == 1 or given[1].kind not in ("name", "call"):
             return _category(given[0], _level(call, 1))
+        if reference := _level(call, 2):
+            return f"With {y} as a term or absorbed, write C({x}, reference={reference}):{y}."
         return f"For a slope in each level, write C({x}):{y}."
     if call.value in ("ifelse", "if_else", "where"):
         return _either(given[1:], x, y, z)

@@ -3,6 +3,7 @@
 import difflib
 import numbers
 from collections.abc import Collection, Iterable
+from typing import Any
 
 
 class RegbandError(ValueError):
@@ -53,6 +54,11 @@ def whole_number(argument: str, value: object, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise RegbandError(f"{argument} must be a whole number of at least {least}, not {quote(value)}.")
     return int(value)
+
+
+def listed(given: Any) -> list[Any]:
+    """An argument that takes one value, a list of them, or None."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def switch(argument: str, value: object) -> bool:

@@ -23,6 +23,11 @@ class Notes:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def copy(self) -> "Notes":
+        other = Notes(0)
+        other.codes, other.texts = self.codes.copy(), self.texts.copy()
+        return other
+
     def add(self, where: Any, text: str | None) -> None:
         """Append the sentence to the rows where this is true."""
         if not text or where is None or where is False:

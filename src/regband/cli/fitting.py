@@ -7,13 +7,11 @@ from typing import Any
 from regband.cli.options import Model
 from regband.covariance.bootstrap.method import Bootstrap
 from regband.covariance.newey_west import NeweyWest
-from regband.data.options import File
+from regband.data.options import SHARED_OPTIONS, File
 from regband.errors import RegbandError, quote
 from regband.formula.specification import Formula
 from regband.inference.regression import Regression
 from regband.methods import Choice
-
-_READING = ("decimal", "dates", "missing", "separator", "encoding")  # they apply to the new rows too
 
 
 def _method(model: Model) -> Choice:
@@ -32,7 +30,7 @@ def _method(model: Model) -> Choice:
 
 
 def reading_options(model: Model) -> dict[str, Any]:
-    return {name: value for name in _READING if (value := getattr(model, name)) is not None}
+    return {name: value for name in SHARED_OPTIONS if (value := getattr(model, name)) is not None}
 
 
 def asked_for(model: Model) -> tuple[Formula, File, Choice]:
@@ -46,7 +44,7 @@ def load(model: Model) -> Regression:
 
     saved = storage.load(model.data)
     for name, value in vars(model).items():
-        if name not in ("data", *_READING) and value != getattr(Model, name):
+        if name not in ("data", *SHARED_OPTIONS) and value != getattr(Model, name):
             raise RegbandError(
                 f"--{name.replace('_', '-')} belongs to the fit, and a saved model is fitted already. "
                 "Leave it out, or give the data and the formula."

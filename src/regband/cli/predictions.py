@@ -12,7 +12,7 @@ from regband.inference.forecast import forecast, future_rows
 from regband.inference.new import NewRows
 from regband.inference.outlook import FORECAST
 from regband.inference.prediction import Prediction
-from regband.predictive.scales import IDENTITY, can_undo, scale_of
+from regband.predictive.scales import can_undo, scale_of
 from regband.present.frames import to_polars
 from regband.present.grids import ROW, Style, label, shows_median
 
@@ -29,7 +29,7 @@ def _style(question: Prediction, forecasts: bool) -> Style:
         list(levels.values) if levels.listed else levels.values[0],
         STEPS if forecasts else ROW,
         of_response=True,
-        back_transform=question.scale is not IDENTITY,
+        back_transform=question.back_transform,
         errors=None if forecasts else question.kind.name,
         precise=not forecasts,
     )
@@ -49,7 +49,7 @@ def show_predictions(session: Session, question: Prediction, rows: NewRows) -> N
         errors = [] if forecasts == {True} else [question.kind.name]
         if any(forecasts):
             errors.append(f"for forecasts, {_WANDERING}")
-        undone = question.scale is not IDENTITY
+        undone = question.back_transform
         yield f"{session.units(undone, beside=text and not undone)} {_MEDIAN * any(medians)}"
         yield f"Method: {session.fit.method}." + f" Errors: {'; '.join(errors)}." * question.about_actual_values
         if kinds := _KINDS[question.interval]:
@@ -77,7 +77,7 @@ def show_forecast(session: Session, question: Prediction, steps: int, total: boo
             times = pl.Series(clock.name, [label(each) for each in tables[0][clock.name]])
             tables = [pl.concat([tables[0].with_columns(times), tables[1]])]
     remarks = [
-        f"{session.units(question.scale is not IDENTITY)} {_MEDIAN * shows_median(tables[0])}",
+        f"{session.units(question.back_transform)} {_MEDIAN * shows_median(tables[0])}",
         "The steps' errors are related, so the interval of the total is not the sum of theirs." * (total and steps > 1),
         f"Errors: {_WANDERING}, so the forecast starts from where it last stood.",
         session.verdict(None, "predictions"),
@@ -88,7 +88,7 @@ def show_forecast(session: Session, question: Prediction, steps: int, total: boo
 def _on_both_scales(question: Prediction, rows: NewRows) -> Iterator[pl.DataFrame]:
     """Each row on the formula's scale and, below it, in the original units."""
     spec = question.regression.estimate.design.spec
-    if question.scale is not IDENTITY or not can_undo(spec):
+    if question.back_transform or not can_undo(spec):
         yield from map(to_polars, rows.answers(question))
         return
     original = scale_of(spec, True)

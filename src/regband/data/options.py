@@ -7,6 +7,8 @@ from dataclasses import KW_ONLY, dataclass
 from regband.data.dates import ORDERS
 from regband.errors import RegbandError, choose, quote, whole_number
 
+SHARED_OPTIONS = ("decimal", "dates", "missing", "separator", "encoding")  # they apply to the new rows too
+
 
 @dataclass(frozen=True)
 class File:

@@ -9,7 +9,7 @@ import numpy as np
 from regband.arrays import Array
 from regband.data.batch import Values
 from regband.engine.progress import Progress
-from regband.errors import RegbandError, whole_number
+from regband.errors import RegbandError, listed, whole_number
 from regband.fitting.subsample import take
 from regband.inference.confidence import Confidence
 from regband.inference.new import NewRows
@@ -26,7 +26,7 @@ def backtest(
     regression: Regression, levels: Confidence, errors: str | Sequence[str] | None = None, steps: object = None
 ) -> Result:
     fitted = regression.with_rows("A backtest")
-    wanted = list(fitted.kinds) if errors is None else errors if isinstance(errors, list | tuple) else [errors]
+    wanted = list(fitted.kinds) if errors is None else listed(errors)
     names = [regression.kind(name).name for name in wanted]
     if fitted.clock:
         return _by_horizon(fitted, levels, steps)

@@ -14,7 +14,7 @@ from regband.inference.expressions import Ratio, Smooth, read_contrast
 from regband.inference.intervals import linear, taken_in, together
 from regband.inference.regression import Regression
 from regband.inference.together import ALONE
-from regband.results import Notes, Result, stacked
+from regband.results import Result, stacked
 
 _SMOOTH = "The interval follows the curve of the function, and the statistic is the distance to where that is 0."
 _RATIO = "A ratio is 0 where its numerator is, so the statistic, df and p-value are those of the numerator."
@@ -51,7 +51,7 @@ def _curved(regression: Regression, table: Result, read: list[Ratio | Smooth], t
     columns = {
         name: column.copy() if isinstance(column, np.ndarray) else column for name, column in table.columns.items()
     }
-    notes = columns["note"] = Notes.joined([table["note"]])
+    notes = columns["note"] = table["note"].copy()
     for row, each in enumerate(read):
         if isinstance(each, Smooth) or not each.is_linear:
             numbers, note = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from regband import limits
 from regband.arrays import Array
-from regband.errors import RegbandError, quote, suggest
+from regband.errors import RegbandError, listed, quote, suggest
 from regband.formula.design import Design
 from regband.formula.syntax import Node, parse_expression
 from regband.inference.names import REFERENCE, find_column, with_backticks
@@ -117,4 +117,4 @@ def _ratio(node: Node, columns: dict[str, int], count: int) -> Ratio:
 
 def flat(given: tuple[object, ...]) -> list[object]:
     """Several texts may be given one by one, or as a list."""
-    return [each for item in given for each in (item if isinstance(item, list | tuple) else [item])]
+    return [each for item in given for each in listed(item)]

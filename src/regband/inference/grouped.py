@@ -19,7 +19,7 @@ from regband.dependence import Independent, relation
 from regband.engine.progress import Progress
 from regband.engine.scan import Engine
 from regband.engine.threads import in_threads
-from regband.errors import RegbandError, counted, listing, quote
+from regband.errors import RegbandError, counted, listed, listing, quote
 from regband.fitting.passes import fit_source
 from regband.fitting.split import Split, find_groups, held, keys
 from regband.formula.design import Design, encode
@@ -42,7 +42,7 @@ class Grouped:
 
     @classmethod
     def of(cls, formula: Formula, data: Any, by: Any, choice: Choice) -> "Grouped":
-        names = list(by) if isinstance(by, list | tuple) else [by]
+        names = listed(by)
         if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
             raise RegbandError("by names a column, or is a list of different ones, as in by='store'.")
         method, opened = select(choice, relation(formula)), open_data(data, [*formula.names(), *names])

@@ -92,7 +92,7 @@ def in_factors(spec: Specification, table: Result) -> Result:
     """Differences on a log scale as the factors that they multiply by."""
     rate, scale = log_rate(spec), undoing(spec)
     if scale and scale.floor:
-        notes = Notes.joined([table["note"]])
+        notes = table["note"].copy()
         shifted = f"{scale.name} {'+' if scale.floor < 0 else '-'} {abs(scale.floor):g}"
         notes.add(True, f"It multiplies {shifted}, and not {scale.name} itself.")
         table = replace(table, columns={**table.columns, "note": notes})

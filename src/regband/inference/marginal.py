@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regband.errors import RegbandError, choose, quote
+from regband.errors import RegbandError, choose, listed, quote
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import in_factors, linear, together, undone
 from regband.inference.regression import Fitted, Regression
@@ -36,7 +36,7 @@ class _Cells:
         if not isinstance(at, Mapping | None):
             raise RegbandError("at gives values for some predictors, as in at={'size': [90, 120]}.")
         fitted, at = regression.with_rows(what), dict(at or {})
-        by = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+        by = listed(by)
         return cls(fitted, at, *grid(fitted, by, {name: value for name, value in at.items() if name not in leave}))
 
     def settings(self) -> list[Setting]:

@@ -1,5 +1,6 @@
 """Intervals for the average and for actual values, row by row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,8 +59,12 @@ class Prediction:
         return cls.of(regression, interval, levels, regression.usual_kinds[1].name, back_transform, False)
 
     @property
+    def back_transform(self) -> bool:
+        return self.scale is not IDENTITY
+
+    @property
     def about_actual_values(self) -> bool:
-        return self.interval in ("both", "prediction") or self.scale is not IDENTITY
+        return self.interval in ("both", "prediction") or self.back_transform
 
     @cached_property
     def prospect(self) -> Prospect:
@@ -88,43 +93,34 @@ class Prediction:
 
         def table(level: float) -> Result:
             bounds: dict[str, Array] = {}
-            tail, own = levels.tail(level), notes
+            tail = levels.tail(level)
             if self.interval in ("both", "confidence"):
                 bounds["conf_low"], bounds["conf_high"] = levels.between(outlook.expected, tail)
             if self.interval in ("both", "prediction") and actual is not None:
                 low, high = actual.bounds(tail) if levels.side == "both" else levels.between(actual.quantile, tail)
-                bounds["pred_low"], bounds["pred_high"] = low, high = low + blank, high + blank
-                own = (
-                    notes
-                    if self.regression.estimate.likelihood
-                    else _with_misses(notes, outlook.estimate, low, high, tail)
-                )
-                if (
-                    self.scale is not IDENTITY
-                    and (wild := outlook.estimate > 5 * np.abs(columns.get("median", high))).any()
-                ):
-                    (own := Notes.joined([own])).add(wild & (high > outlook.estimate) & (low > 0), _WILD)
-                if self.scale is not IDENTITY and (past := bounds.get("conf_high", high) > high).any():
-                    (own := Notes.joined([own])).add(past, _LOOSE)
-            if (
-                "conf_low" in bounds
-                and (out := (outlook.estimate < bounds["conf_low"]) | (outlook.estimate > bounds["conf_high"])).any()
-            ):
-                (own := Notes.joined([own])).add(
-                    out & ((bounds["conf_low"] <= 0) | (bounds["conf_high"] == 1)), _IMPOSSIBLE
-                )
+                bounds["pred_low"], bounds["pred_high"] = low + blank, high + blank
+            own = notes.copy()  # each level has its own
+            for rows, text in self._oddities(columns | bounds, tail):
+                own.add(rows, text)
             return Result(columns | bounds | {"note": own})
 
         return levels.each(table)
 
-
-def _with_misses(notes: Notes, estimate: Array, low: Array, high: Array, tail: float) -> Notes:
-    """Say why an estimate is not within its own bounds."""
-    if not (apart := (estimate < low) | (estimate > high)).any():
-        return notes
-    notes, apart = Notes.joined([notes]), apart & ~np.isclose(estimate, low, rtol=1e-9, atol=0)
-    pulled = (tail > 0.05) | ((low == high) & (estimate > 0) & (estimate < 1))
-    notes.add(apart & pulled, _PULLED)
-    notes.add(apart & ~pulled & (estimate < low), _MISSES.format("above"))
-    notes.add(apart & ~pulled & (estimate > high), _MISSES.format("below"))
-    return notes
+    def _oddities(self, table: dict[str, Array], tail: float) -> Iterator[tuple[Array, str]]:
+        """Rows whose numbers would seem to contradict one another, and why they do not."""
+        estimate = table["estimate"]
+        if "pred_low" in table:
+            low, high = table["pred_low"], table["pred_high"]
+            if not self.regression.estimate.likelihood and (apart := (estimate < low) | (estimate > high)).any():
+                apart &= ~np.isclose(estimate, low, rtol=1e-9, atol=0)
+                pulled = (tail > 0.05) | ((low == high) & (estimate > 0) & (estimate < 1))
+                yield apart & pulled, _PULLED
+                yield apart & ~pulled & (estimate < low), _MISSES.format("above")
+                yield apart & ~pulled & (estimate > high), _MISSES.format("below")
+            if self.back_transform:
+                yield (estimate > 5 * np.abs(table.get("median", high))) & (high > estimate) & (low > 0), _WILD
+                yield table.get("conf_high", high) > high, _LOOSE
+        if "conf_low" in table:
+            low, high = table["conf_low"], table["conf_high"]
+            if (apart := (estimate < low) | (estimate > high)).any():
+                yield apart & ((low <= 0) | (high == 1)), _IMPOSSIBLE

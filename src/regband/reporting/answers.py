@@ -11,7 +11,7 @@ from regband import limits
 from regband.arrays import Array
 from regband.data.calendar import Calendar, to_clock
 from regband.data.source import batches
-from regband.errors import RegbandError, listing, quote
+from regband.errors import RegbandError, listed, listing, quote
 from regband.formula.dates import LABELS
 from regband.formula.design import Term
 from regband.inference import forecast, marginal, scenarios, totals
@@ -19,11 +19,10 @@ from regband.inference.confidence import Confidence
 from regband.inference.new import NewRows
 from regband.inference.outlook import FORECAST
 from regband.inference.prediction import Prediction
-from regband.predictive.scales import IDENTITY
 from regband.present.grids import tabled
 from regband.present.page import Section
 from regband.reporting import events
-from regband.reporting.estimates import cells, in_order, listed, response_of
+from regband.reporting.estimates import cells, in_order, response_of
 from regband.reporting.figures import FORECAST_LEVELS, draw
 from regband.reporting.plotted import row_names
 from regband.reporting.response import Response, ends, is_clear
@@ -103,7 +102,7 @@ def _periods(calendar: Calendar, times: Array) -> list[str]:
 
 def future(question: Prediction, rows: NewRows, total: bool) -> Answer:
     regression, response = question.regression, response_of(question)
-    question = Prediction.for_forecasts(regression, "both", question.levels, question.scale is not IDENTITY)
+    question = Prediction.for_forecasts(regression, "both", question.levels, question.back_transform)
     time, calendar = regression.clock, regression.timeline.calendar
     assert time is not None
     table, periods = forecast.forecast(question, rows), _periods(calendar, rows.first(limits.STEPS).values[time])
@@ -151,7 +150,7 @@ def comparison(question: Prediction, category: object, to: object, by: Any) -> A
         if not scenarios.variable(regression.with_rows("A comparison"), each, {}).labels:
             raise RegbandError(f"{quote(each)} is a number, with no levels to compare. Write C({each}) in the formula.")
     table = marginal.compare(regression, name, to, by, at, question.levels, False)
-    means = marginal.means(regression, [*by, name], at, question.levels, question.scale is not IDENTITY)
+    means = marginal.means(regression, [*by, name], at, question.levels, question.back_transform)
     pairs, measured = _pairs(table, list(dict.fromkeys(means[name]))), response.values.name
 
     labels = {each: means[each][:MOST_ROWS] for each in (*by, name)}

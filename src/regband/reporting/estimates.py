@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from regband.errors import RegbandError
+from regband.errors import RegbandError, listed
 from regband.inference import intervals, marginal, scenarios
 from regband.inference.confidence import Confidence
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Regression
-from regband.predictive.scales import IDENTITY
 from regband.present.plots.contents import Axis, Estimates, Measure, Tables, widest
 from regband.reporting.order import natural
 from regband.reporting.response import Response
@@ -42,10 +41,6 @@ def differences(question: Prediction, factors: bool) -> Measure:
     if response.rate is None and response.changes.units.sign == "%":
         name += ", in percentage points"
     return Measure(f"Difference in {name}", units if response.rate else response.changes.units, 0)
-
-
-def listed(names: Any) -> list[Any]:
-    return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
 
 
 def in_order(regression: Regression, names: Sequence[object], at: Any) -> tuple[list[str], Any]:
@@ -110,7 +105,7 @@ def coefficients(question: Prediction) -> Estimates:
 
 
 def means(question: Prediction, x: object, by: Any, at: Any) -> Estimates:
-    regression, undone = question.regression, question.scale is not IDENTITY
+    regression, undone = question.regression, question.back_transform
     names, at = in_order(regression, [_category(regression, x), *listed(by)], at)
     tables = each_level(question, lambda level: marginal.means(regression, names, at, level, undone))
     table, measure = widest(tables), response_of(question).values

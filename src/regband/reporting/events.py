@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regband.arrays import Array, Flags
-from regband.errors import RegbandError, choose, listing, quote, suggest
+from regband.errors import RegbandError, choose, listed, listing, quote, suggest
 from regband.fitting.estimate import Estimate
 from regband.formula.design import Design, Term
 from regband.inference.confidence import Confidence
@@ -16,7 +16,7 @@ from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted
 from regband.inference.together import ALONE
 from regband.present.plots.contents import Axis, Estimates
-from regband.reporting.estimates import differences, each_level, listed
+from regband.reporting.estimates import differences, each_level
 from regband.reporting.order import natural
 from regband.reporting.steps import switched_on
 from regband.reporting.summary import TOGETHER

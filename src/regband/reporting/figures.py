@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regband.errors import RegbandError, choose, quote, switch
+from regband.errors import RegbandError, choose, listed, quote, switch
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import coefficients, draws
 from regband.inference.prediction import Prediction
@@ -75,7 +75,7 @@ def draw(question: Prediction, kind: str, ax: Axes | None = None, **options: Any
             ax = terms.down(estimates.compare(question, x, to, by, at, factors), ax, own_scales=False)
         case "effects":
             view_of_effects = estimates.effects(question, x, by, at, factors)
-            ax = terms.down(view_of_effects, ax, own_scales=len(estimates.listed(x)) != 1)
+            ax = terms.down(view_of_effects, ax, own_scales=len(listed(x)) != 1)
         case "event":
             ax = terms.across(events.event(question, options.get("terms"), to, estimates.multiplies(question)), ax)
         case "bootstrap":

@@ -12,7 +12,6 @@ from regband.inference import marginal
 from regband.inference.intervals import coefficients
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted
-from regband.predictive.scales import IDENTITY
 from regband.present.page import Point, Section
 from regband.present.verdicts import Check
 from regband.reporting.changes import MOST_LEVELS, Changes
@@ -71,7 +70,7 @@ def _explained(estimate: Estimate, response: Response) -> str:
 
 def _mean(question: Prediction) -> Section:
     response = response_of(question)
-    table = marginal.means(question.regression, [], None, question.levels, question.scale is not IDENTITY)
+    table = marginal.means(question.regression, [], None, question.levels, question.back_transform)
     name = response.values.name if response.chance else f"mean of {response.values.name}"
     said = f"The {name} is {response.value(ends(table)[0], ends(table))}."
     return Section("Findings", [said], notes=list(filter(None, table["note"].tolist())))

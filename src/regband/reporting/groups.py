@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 
 from regband.data.files import expand
 from regband.data.options import File
-from regband.errors import RegbandError, choose, listing, switch
+from regband.errors import RegbandError, choose, listed, listing, switch
 from regband.inference import by_group
 from regband.inference.confidence import Confidence
 from regband.inference.grouped import Grouped
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted
-from regband.predictive.scales import IDENTITY, log_rate
+from regband.predictive.scales import log_rate
 from regband.present.frames import to_polars
 from regband.present.grids import COEFFICIENT, grid, tabled
 from regband.present.output import output_path, written
@@ -28,7 +28,7 @@ from regband.present.plots.contents import Axis, Estimates
 from regband.present.plots.terms import forests
 from regband.reporting import steps
 from regband.reporting.answers import MOST_ROWS, MOST_SENTENCES, cut, said
-from regband.reporting.estimates import differences, listed, multiplies, response_of
+from regband.reporting.estimates import differences, multiplies, response_of
 from regband.reporting.reproduce import reproducing
 from regband.reporting.request import Request
 from regband.reporting.response import Response, ends, is_clear
@@ -152,7 +152,7 @@ def _estimates(heading: str, response: Response, table: pl.DataFrame, named: Seq
 
 def _answers(grouped: Grouped, question: Prediction, asked: Request) -> tuple[str, list[Section]]:
     response, by, levels = response_of(question), grouped.keys.columns, question.levels
-    undo = question.scale is not IDENTITY
+    undo = question.back_transform
     if asked.steps is not None:
 
         def ahead(total: bool) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from regband.arrays import Array
 from regband.covariance.sandwich import SINGULAR
 from regband.data.batch import Use, Values
 from regband.data.calendar import DAY, to_clock
-from regband.errors import RegbandError, choose
+from regband.errors import RegbandError, choose, listed
 from regband.fitting.passes import Passes
 from regband.fitting.subsample import join, take
 from regband.fitting.working import Working
@@ -24,7 +24,7 @@ from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
 from regband.predictive.scales import IDENTITY
 from regband.present.plots.contents import Axis, Calibration, Diagnostics, Intervals, Tables, widest
-from regband.reporting.estimates import each_level, listed, response_of
+from regband.reporting.estimates import each_level, response_of
 from regband.reporting.order import natural
 from regband.reporting.response import shown, units_of
 from regband.results import Result

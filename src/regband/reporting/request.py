@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from regband.errors import RegbandError, switch
+from regband.errors import RegbandError, listed, switch
 from regband.inference.confidence import Confidence
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Regression
 from regband.predictive.scales import can_undo
-from regband.reporting.estimates import listed
 
 
 class Request(NamedTuple):

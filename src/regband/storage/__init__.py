@@ -19,9 +19,9 @@ from regband.covariance.rebased import Rebased
 from regband.covariance.twoway import TwoWay
 from regband.data.batch import Use
 from regband.data.labels import Levels
-from regband.data.options import File
+from regband.data.options import SHARED_OPTIONS, File
 from regband.data.reading import Reading
-from regband.errors import RegbandError, quote
+from regband.errors import RegbandError, listed, quote
 from regband.fitting.estimate import Estimate
 from regband.fitting.extent import Extent
 from regband.fitting.series import Timeline
@@ -39,7 +39,6 @@ from regband.storage import document
 from regband.storage.values import from_json, to_json
 from regband.verdicts import Verdicts
 
-_FILE_OPTIONS = ("decimal", "dates", "missing", "separator", "encoding")
 _WIDE = (
     f"A saved model of more than {WIDEST} coefficients keeps their own degrees of freedom, but only a lower bound for "
     "those of the line and of contrasts. Their intervals can be wider than the fit's."
@@ -47,7 +46,7 @@ _WIDE = (
 
 
 def save(regression: Regression, path: object, errors: object = ()) -> Path:
-    wanted = [regression.kind(name) for name in (errors if isinstance(errors, list | tuple) else [errors])]
+    wanted = [regression.kind(name) for name in listed(errors)]
     for kind in wanted:
         if kind.holds_residuals:
             raise RegbandError(
@@ -78,7 +77,7 @@ def save(regression: Regression, path: object, errors: object = ()) -> Path:
         },
         "aic": regression.aic,
         "pandas": regression.pandas,
-        "file options": regression.file and {name: getattr(regression.file, name) for name in _FILE_OPTIONS},
+        "file options": regression.file and {name: getattr(regression.file, name) for name in SHARED_OPTIONS},
         "readings": estimate.readings,
         "encoding": _encoding(estimate.design),
         "estimate": to_json(estimate, leave=("design", "readings")),

@@ -15,6 +15,7 @@ from regband.predictive.adaptive import Adaptive
 from regband.predictive.mean import Guess, LearntMean
 from regband.predictive.scales import IDENTITY, Scale
 
+_SURE = 2.5  # past this logarithm of a factor, the error says only that little is known, and a bound grows linearly
 _LEAN = 0.4  # chosen on the lognormal designs of benchmarks/simulate.py predictions
 
 
@@ -126,7 +127,8 @@ class Learnt(Averages):
     def _guess(self) -> tuple[Array, Array, Array]:
         """The first guess, the slope of its logarithm, and that of the same in the log of the spread."""
         guess, wider = self._guesses
-        return guess.height, guess.slope, np.nan_to_num(100 * (wider.height / guess.height - 1))
+        height = self.mean.reach.held(self.scale, guess.height, self.rows.cases.centre)
+        return height, guess.slope, np.nan_to_num(100 * (wider.height / guess.height - 1))
 
     @cached_property
     def _hats(self) -> Array:
@@ -151,6 +153,7 @@ class Learnt(Averages):
         leaning = offset + _LEAN * offset * np.tanh(offset)
         if not self.scale.logarithm:  # the error of a root can raise the mean only by a square
             leaning = np.minimum(leaning, 0) + 2 * np.log1p(np.maximum(leaning, 0) / 2)
+        leaning = np.minimum(leaning, _SURE) + np.log1p(np.maximum(leaning - _SURE, 0))
         with np.errstate(over="ignore"):
             result: Array = self.slope * np.exp(leaning) + self.scale.floor
         return result

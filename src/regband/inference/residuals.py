@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from regband.arrays import Array
-from regband.covariance.base import Student
+from regband.covariance.base import Covariance, Student
 from regband.covariance.sandwich import SINGULAR
 from regband.data.batch import Batch
 from regband.dependence import Independent
@@ -31,6 +31,7 @@ from regband.inference.linked import prospect
 from regband.inference.outlook import Outlook, Prospect
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Fitted, Regression
+from regband.predictive.adaptive import Adaptive
 from regband.predictive.base import Distribution, ErrorModel
 from regband.predictive.normal import Normal
 from regband.predictive.scales import IDENTITY, Scale, scale_of
@@ -77,10 +78,13 @@ class LeftOut:
     def _prospect(self) -> Prospect:
         return prospect(self.regression, self.regression.kind(None), IDENTITY, actual=False)
 
-    @property
+    @cached_property
     def predictor(self) -> Predictor:
+        """Without the method's covariance, which is not used and can be costly on every row."""
         _ = self._learnt  # as for a prediction, the errors are learnt here, before threads share them
-        return self._prospect.predictor
+        whole = self._prospect.predictor
+        plain = Covariance(matrix=whole.covariance.matrix, df=whole.covariance.df, description="")
+        return replace(whole, covariance=plain, level_errors=None)
 
     @cached_property
     def _learnt(self) -> list[ErrorModel]:
@@ -94,7 +98,10 @@ class LeftOut:
     def by_chance(self, level: float) -> str:
         count = self.regression.estimate.nobs
         expected = f"{(1 - level) * count:,.0f}" if (1 - level) * count >= 10 else f"{(1 - level) * count:.2g}"
-        about = "up to about" if self.regression.estimate.likelihood else "about"  # whole-number bounds cover more
+        tied = any(isinstance(each, Adaptive) and each.ties for each in self._learnt)
+        about = (
+            "up to about" if self.regression.estimate.likelihood or tied else "about"
+        )  # a bound on a tie covers more
         return f"By chance alone, {about} {expected} of the {counted(count, 'row')} would be outside."
 
     def _actual(self, batch: Batch, learnt: ErrorModel | None) -> Distribution:

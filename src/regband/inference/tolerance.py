@@ -59,7 +59,7 @@ class Tolerance:
             bounds = {"tol_low": self.scale.inverse(low), "tol_high": self.scale.inverse(high)}
             if self.predictor.errors.kind.adapts and (limits := self.prospect.limits(rows)):
                 bounds = {name: np.where(np.isinf(each), each, each.clip(*limits)) for name, each in bounds.items()}
-            return rows.result({"estimate": self.scale.inverse(rows.estimate), **bounds})
+            return rows.result({"estimate": self.prospect.outlook(rows).estimate, **bounds})
 
         return self.levels.each(table)
 

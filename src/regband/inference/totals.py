@@ -1,6 +1,6 @@
 """The sum of some new rows. They share the error of the line, and under clusters or time part of their own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from regband.predictive.ties import Tied
 from regband.predictive.wander import Original
 from regband.results import Notes, Result, stacked
 
+_MANY = 20  # rows, of which one should not be most of the total
+
 
 def total(question: Prediction, new: NewRows) -> Result:
     return stacked(question.tables(*summed(question.prospect, new), median=False))
@@ -37,6 +39,7 @@ def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
         named = listing([*(rows.batch.place.name(row) for row in lacking[:4]), *["others"] * (len(lacking) > 4)])
         notes.add(True, f"A total needs every one of its rows, and lacks {named}.")
     notes.add(True, _summing_row(prospect, rows))
+    notes.add(True, _towering_row(prospect, rows))
     if prospect.scale is IDENTITY and (scale := undoing(spec := prospect.regression.estimate.design.spec)):
         notes.add(True, f"This adds up {spec.response.name}. For the total of {scale.name}, use back_transform=True.")
     notes.include(rows.notes)
@@ -63,6 +66,16 @@ def _summing_row(prospect: Prospect, rows: Encoded) -> str | None:
                 "If that is a row of totals, take it out: it is counted here as one more case."
             )
     return None
+
+
+def _towering_row(prospect: Prospect, rows: Encoded) -> str | None:
+    """On a log scale, one wrong value of a predictor can outweigh all the other rows."""
+    if len(rows.cases) < _MANY or not (isinstance(prospect, Linked) or prospect.scale.logarithm):
+        return None
+    sizes = np.nan_to_num(np.abs(prospect.outlook(replace(rows, notes=Notes(len(rows.cases)))).estimate))
+    if not sizes.max() > sizes.sum() / 2:
+        return None
+    return f"Most of this total comes from {rows.batch.place.name(sizes.argmax())}. Check its values."
 
 
 def _on_line(prospect: Prospect, rows: Encoded, notes: Notes) -> Outlook:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regband.arrays import Array
+from regband.arrays import Array, column_dots
 from regband.fitting.subsample import represented
 from regband.predictive.base import Cases, Distribution, ErrorModel, Placed
 from regband.predictive.curves import Curves, Rows, Seen, learn_curves
@@ -38,13 +38,13 @@ class Above:
         offsets = self.curves.offsets(self.curves.at(cases).curves, self.line_share * line_variance * precision**2)
         return Placed(offsets, self._centre(cases), 1 / precision)
 
-    def guess(self, scale: Scale, rows: Rows, ties: Ties, features: Array, stretch: float = 1) -> Guess:
+    def guess(self, scale: Scale, rows: Rows, ties: Ties, chances: Array, stretch: float = 1) -> Guess:
         """Of the mean of all rows, those in the pile too."""
         curves, pile = self.curves.at(rows).curves, ties.gaps[0, 1]
         centre = self._centre(rows) + self.curves.sigma * curves[0] / self.curves.precision(rows.roots)
         centre = np.maximum(centre, ties.gaps[1, 1])
         own = Guess.of(scale, centre, stretch * self.curves.deviation(curves, rows.roots))
-        return own.with_pile(ties.chances(features)[2], scale.inverse(pile) - scale.floor, centre - pile)
+        return own.with_pile(chances[2], scale.inverse(pile) - scale.floor, centre - pile)
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ class Adaptive(ErrorModel):
         assert self.ties is not None
         seen, precision = self.curves.at(cases, summary=True), self.precision(cases)
         if self.above is not None:
-            return Tied(self.above.actual(cases, variance), self.ties, _tie_features(seen, cases), hurdle=True)
+            return Tied(self.above.actual(cases, variance), self.ties, _chances(self.ties, seen, cases), hurdle=True)
         offsets = self.curves.offsets(seen.curves, variance * precision**2)
-        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, _tie_features(seen, cases))
+        return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, _chances(self.ties, seen, cases))
 
     def guesses(self, scale: Scale, cases: Cases) -> tuple[Guess, Guess]:
         """A first guess at the mean in the original units, and the same if the spread were 1% larger."""
@@ -85,12 +85,16 @@ class Adaptive(ErrorModel):
         if self.above is None or self.ties is None:
             deviation = self.curves.deviation(seen.curves, cases.roots)
             return Guess.of(scale, cases.centre, deviation), Guess.of(scale, cases.centre, 1.01 * deviation)
-        guess = partial(self.above.guess, scale, cases, self.ties, _tie_features(seen, cases))
+        guess = partial(self.above.guess, scale, cases, self.ties, _chances(self.ties, seen, cases))
         return guess(), guess(1.01)
 
 
 def _tie_features(seen: Seen, rows: Rows) -> Array:
     return np.vstack([seen.summary, rows.centre - rows.fitted])
+
+
+def _chances(ties: Ties, seen: Seen, cases: Cases) -> Array:
+    return ties.chances(_tie_features(seen, cases), column_dots(cases.directions, cases.directions) * cases.roots**2)
 
 
 def learn(training: Training) -> Adaptive:
@@ -104,11 +108,11 @@ def learn(training: Training) -> Adaptive:
     if scale:
         weights = (rows.roots / curves.typical_root) ** 2 * represented(rows, estimate)
         if ties is not None and above is not None:
-            guess = above.guess(scale, rows, ties, features)
+            guess = above.guess(scale, rows, ties, ties.chances(features, rows.leverage))
         else:  # from where the line would be if the errors were of full size
             errors = residuals.values / rows.roots / np.sqrt(1 - np.minimum(residuals.leverage, 0.9))
             guess = Guess.of(scale, rows.response - errors, curves.deviation(seen.curves, rows.roots))
-        mean = learn_mean(scale, residuals, guess, weights)
+        mean = learn_mean(scale, residuals, guess, weights, piled=above is not None)
     return Adaptive(curves, residuals.df, ties, above, mean)
 
 

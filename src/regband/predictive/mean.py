@@ -18,12 +18,26 @@ from regband.predictive.training import Residuals
 _KNOTS = (0.02, 0.35, 0.65, 0.98)  # as shares of the rows
 _RARELY = 0.2  # the line is no surer where fewer rows than this lie above a pile
 _FLEXIBLE = 1.8  # its chance and the curves above it err this much more than a line, in simulated hurdle models
-_OVERSHOOT = 2  # times the largest response
+_BEYOND, _LOWEST = 2, 1e-6  # how far a first guess may pass the responses; the least of those, over the median guess
 _HALF_TRUSTED = 80  # independent rows at which the spline gets half the weight
+
+
+class Reach(NamedTuple):
+    """At a far row the line can pass every response by many powers of ten. No first guess within the data may."""
+
+    heights: Array  # the least and the most
+    line: Array  # its range in the data, beyond which those limits follow it
+
+    def held(self, scale: Scale, guess: Array, centre: Array) -> Array:
+        with np.errstate(all="ignore"):
+            inside = centre.clip(*self.line)
+            growth = np.nan_to_num((scale.inverse(centre) - scale.floor) / (scale.inverse(inside) - scale.floor), nan=1)
+            return np.clip(guess, self.heights[0] * np.minimum(growth, 1), self.heights[1] * np.maximum(growth, 1))
 
 
 @dataclass(frozen=True)
 class LearntMean:
+    reach: Reach
     knots: Array
     multiples: Array  # at the knots, on the log scale
     covariance: Array  # of those, from the responses' scatter
@@ -70,16 +84,19 @@ class Guess(NamedTuple):
         return Guess(mixed, _FLEXIBLE * relative / np.sqrt(variance), spread / _FLEXIBLE)
 
 
-def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array) -> LearntMean:
+def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array, piled: bool) -> LearntMean:
     """`weights` say how much each row counts."""
     rows, independent, (guess, slope, spread) = residuals.rows, residuals.independent, first
-    ratios = (scale.inverse(rows.response) - scale.floor) / guess
-    # A far row where the line overshoots every response would drag down the whole last stretch, so it gets a knot.
-    overshoots = guess[rows.centre.argmax()] > _OVERSHOOT * (ratios * guess).max()
-    knots = np.unique(np.quantile(rows.centre, [*_KNOTS, *[1] * int(overshoots)]))
+    heights, ends = scale.inverse(rows.response) - scale.floor, np.array([rows.centre.min(), rows.centre.max()])
+    reach = Reach(np.array([max(heights.min(), _LOWEST * np.median(guess)) / _BEYOND, heights.max() * _BEYOND]), ends)
+    # Far rows where the line overshoots every response would drag down the whole last stretch, so they get a knot.
+    overshot = rows.centre[(guess > reach.heights[1]) & (rows.centre > np.quantile(rows.centre, _KNOTS[-1]))]
+    knots = np.unique([*np.quantile(rows.centre, _KNOTS), *np.sort(overshot)[:1]])
+    guess = guess.clip(*reach.heights)
+    ratios = heights / guess
     knots = knots[np.r_[True, np.diff(knots) > 1e-6 * spread.mean()]]
     hats, sizes = _hats(knots, rows.centre), weights * guess / guess.max()
-    even = weights if scale.logarithm else sizes  # near the root of 0, a ratio can be anything
+    even = weights if scale.logarithm and not piled else sizes  # near a pile or the root of 0, a ratio can be anything
     common = np.log(np.average(ratios, weights=even))
     spline, mass = np.full(len(knots), common), hats @ sizes + 1e-300
     for _ in range(25):  # Newton's method. The ridge holds a knot that no row, or only rows of zeros, lie near.
@@ -102,13 +119,15 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array)
     squares = influence**2
     df = 2 * squares.sum(axis=1) ** 2 / np.maximum(squares.var(axis=1) * squares.shape[1], 1e-300)
     # Shrinking trades variance for bias. This is the bias if shrinking that much was right.
+    fitted = guess * np.exp(multiples @ hats)
+    steady = weights * np.minimum(fitted / np.median(fitted), 1) ** 2  # a mean far too small says little of the scatter
     expected = np.sinh(np.minimum(slope * spread, 2)) ** 2 + 1e-300
-    expected = np.sqrt(expected * np.average(relative**2, weights=weights) / np.average(expected, weights=weights))
+    expected = np.sqrt(expected * np.average(relative**2, weights=steady) / np.average(expected, weights=steady))
     bias = trust * (1 - trust) * gram((free - pooled) * expected)
     typical = gram(pulls * expected) + bias
-    heights = hats * sizes**2
+    near = hats * sizes**2
     return LearntMean(
-        knots, multiples, gram(influence) + bias, typical,
+        reach, knots, multiples, gram(influence) + bias, typical,
         np.clip(df, 2, max(residuals.df, 2)), (pulls * slope / rows.roots) @ rows.q.T,
-        (heights @ relative**2 + 1e-300) / (heights.sum(axis=1) + 1e-300),
+        (near @ relative**2 + 1e-300) / (near.sum(axis=1) + 1e-300),
     )  # fmt: skip

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, stdtridf, stdtrit
 
 from regband.arrays import Array
 from regband.predictive.base import Distribution, WithLine
@@ -47,9 +47,12 @@ class Parts:
 
     @property
     def df(self) -> Any:
-        """Both parts come from the same residuals, so 1/df averages."""
+        """Both parts come from the same residuals, so 1/df averages. The sum is never surer than the line alone."""
         share = self.noise / self.variance
-        return 1 / (share / self.noise_df + (1 - share) / self.line_df)
+        df = 1 / (share / self.noise_df + (1 - share) / self.line_df)
+        needed = stdtrit(self.line_df, 0.975) * np.sqrt(1 - share)
+        short = stdtrit(df, 0.975) < needed * (1 - 1e-9)
+        return np.where(short, stdtridf(0.975, np.maximum(needed, 2)), df) if short.any() else df
 
 
 def from_moments(mean: Any, third: Any, parts: Parts, floor: float | None = None) -> Skewed:

@@ -5,7 +5,6 @@ a logistic regression, and the smooth law is made to pass through those chances.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ _RIDGE = 2.0
 class Ties:
     gaps: Array  # pairs of neighbouring values, of which one is tied. Past an end of the data, one is infinite
     coefficients: Array  # for each gap, of the log odds of lying below it
+    shares: Array  # of all rows that do
     whole: bool
 
     @property
@@ -31,9 +31,10 @@ class Ties:
         """Whether rows pile up at the least value."""
         return bool(len(self.gaps) and self.gaps[0, 0] == -np.inf)
 
-    def chances(self, features: Array) -> Array:
-        """Of lying below each gap, between a first row of 0 and a last of 1."""
+    def chances(self, features: Array, leverage: Array) -> Array:
+        """Of lying below each gap, between a first row of 0 and a last of 1. A row like no other gets those of all."""
         chances = np.sort(expit(self.coefficients @ features), axis=0)
+        chances += np.minimum(leverage, 1) ** 2 * (self.shares[:, None] - chances)
         return np.pad(chances, ((1, 1), (0, 0)), constant_values=((0, 1), (0, 0)))
 
 
@@ -44,7 +45,7 @@ def learn_ties(values: Array, features: Array, spread: float, zero: float) -> Ti
     whole = bool(spread <= _WHOLE_SPREAD and (distinct == np.rint(distinct)).all() and 2 * len(distinct) <= len(values))
     cuts = np.flatnonzero(tied[:-1] | tied[1:])
     if not len(cuts):
-        return Ties(np.zeros((0, 2)), np.zeros((0, len(features))), whole) if whole else None
+        return Ties(np.zeros((0, 2)), np.zeros((0, len(features))), np.zeros(0), whole) if whole else None
     design, mean, deviation = standardise(features)
     design[0], below = 1, values <= distinct[cuts, None]
     coefficients, ridge = np.zeros((len(cuts), len(design))), np.r_[0, np.full(len(design) - 1, _RIDGE)]
@@ -63,23 +64,19 @@ def learn_ties(values: Array, features: Array, spread: float, zero: float) -> Ti
             place = len(gaps) * -end
             gaps = np.insert(gaps, place, gap, axis=0)
             coefficients = np.insert(coefficients, place, np.eye(1, len(design))[0] * odds, axis=0)
-    return Ties(gaps, coefficients, whole)
+    return Ties(gaps, coefficients, (values[:, None] <= gaps[:, 0]).mean(axis=0), whole)
 
 
 @dataclass(frozen=True)
 class Tied(Distribution):
     smooth: Distribution
     ties: Ties
-    features: Array
+    chances: Array  # see `Ties.chances`
     hurdle: bool = False  # the smooth law is that of the rows above the least value
-
-    @cached_property
-    def _chances(self) -> Array:
-        return self.ties.chances(self.features)
 
     @property
     def _pile(self) -> Any:
-        return self._chances[2] if self.hurdle else 0.0
+        return self.chances[2] if self.hurdle else 0.0
 
     def quantile(self, probability: Any) -> Array:
         pile = self._pile
@@ -88,7 +85,7 @@ class Tied(Distribution):
             if self.hurdle
             else probability
         )
-        values, passed = self.smooth.quantile(left), (self._chances[1:-1] < probability).sum(axis=0)
+        values, passed = self.smooth.quantile(left), (self.chances[1:-1] < probability).sum(axis=0)
         lowest, highest = np.r_[-np.inf, self.ties.gaps[:, 1]], np.r_[self.ties.gaps[:, 0], np.inf]
         result: Array = np.clip(np.rint(values) + 0.0 if self.ties.whole else values, lowest[passed], highest[passed])
         return result
@@ -104,7 +101,7 @@ class Tied(Distribution):
         smooth, rows = self.smooth.below(np.floor(values) + 0.5 if self.ties.whole else values), np.arange(len(values))
         entered, left = (np.searchsorted(side, values) for side in self.ties.gaps.T)
         result: Array = np.clip(
-            self._pile + (1 - self._pile) * smooth, self._chances[entered, rows], self._chances[left + 1, rows]
+            self._pile + (1 - self._pile) * smooth, self.chances[entered, rows], self.chances[left + 1, rows]
         )
         return result
 

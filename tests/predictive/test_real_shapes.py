@@ -166,3 +166,44 @@ def test_a_far_row_that_the_line_overshoots_spares_the_other_means():
     table = rb.fit("log(y) ~ x", {"x": x, "y": y}).predict({"x": [0.7, 1.5, 3]}, back_transform=True)
     assert table["estimate"].to_numpy() == pytest.approx(np.array([0.7, 1.5, 3]) * np.exp(0.125), rel=0.2)
     assert (table["conf_high"] < 2 * table["estimate"]).all()
+
+
+def test_a_few_wrong_predictors_in_a_large_table_spare_the_other_means():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=30_000)
+    y = np.exp(x + rng.normal(size=30_000) / 3)
+    x[:10] = 60, 40, 30, 25, 20, -20, -20, -30, -30, -50
+    fit = rb.fit("log(y) ~ x", {"x": x, "y": y})
+    table = fit.predict({"x": [-1, 0, 1]}, back_transform=True)
+    assert table["estimate"].to_numpy() == pytest.approx(np.exp(np.array([-1, 0, 1]) + 1 / 18), rel=0.05)
+    assert (table["conf_high"] < 1.2 * table["estimate"]).all()
+    total = fit.total({"x": x}, back_transform=True)
+    assert 0.9 * y.sum() < total["pred_low"][0] < y.sum() < total["pred_high"][0] < 1.1 * y.sum()
+    assert fit.tolerance({"x": [-1, 0, 1]}, back_transform=True)["estimate"].equals(table["estimate"])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_huge_bill_in_a_small_table_leaves_means_on_the_order_of_the_data(seed):
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, 150))
+    y = (rng.random(150) < expit(1 + x)) * rng.lognormal(4, 1.3, 150)
+    y[0] = 9_000
+    table = rb.fit("log1p(y) ~ x + z", {"x": x, "z": z, "y": y}).predict(back_transform=True)
+    assert table["estimate"].min() > 0 and table["conf_high"].median() < y.max()
+    assert table["estimate"].sum() == pytest.approx(y.sum(), rel=0.35)
+
+
+def test_a_row_like_no_other_is_not_sure_to_be_zero():
+    rng = np.random.default_rng(0)
+    late = np.r_[42, np.zeros(4), (rng.random(249) < 0.45) * rng.exponential(35, 249)]
+    fit = rb.fit("late ~ hour", {"hour": np.r_[16, np.full(4, 19), np.full(249, 20)], "late": late})
+    assert fit.predict({"hour": 16})["pred_high"][0] > 42 and fit.probability({"hour": 16}, above=0)[0, 0] > 0.1
+    assert "up to about" in fit.residuals()["note"].drop_nulls()[0]
+
+
+def test_a_total_names_the_row_that_decides_it():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    fit = rb.fit("y ~ x", {"x": x, "y": rng.gamma(4, np.exp(x))}, family="gamma")
+    assert "comes from row 30." in fit.total({"x": [*x[:30], 12]})["note"][0]
+    assert "comes from" not in (fit.total({"x": x[:30]})["note"][0] or "")

@@ -19,6 +19,7 @@ _KNOTS = (0.02, 0.35, 0.65, 0.98)  # as shares of the rows
 _RARELY = 0.2  # the line is no surer where fewer rows than this lie above a pile
 _FLEXIBLE = 1.8  # its chance and the curves above it err this much more than a line, in simulated hurdle models
 _BEYOND, _LOWEST = 2, 1e-6  # how far a first guess may pass the responses; the least of those, over the median guess
+_STRAY = 2  # about how far the logarithm of a knot's multiple may lie from the common one
 _HALF_TRUSTED = 80  # independent rows at which the spline gets half the weight
 
 
@@ -98,13 +99,16 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array,
     hats, sizes = _hats(knots, rows.centre), weights * guess / guess.max()
     even = weights if scale.logarithm and not piled else sizes  # near a pile or the root of 0, a ratio can be anything
     common = np.log(np.average(ratios, weights=even))
+    # The ridge holds a knot that few rows, or only a wild one, decide. That of the overshoot must be free to fall.
     spline, mass = np.full(len(knots), common), hats @ sizes + 1e-300
-    for _ in range(25):  # Newton's method. The ridge holds a knot that no row, or only rows of zeros, lie near.
+    scatter = np.average((ratios / np.exp(common) - 1) ** 2, weights=sizes) * (
+        knots <= np.quantile(rows.centre, _KNOTS[-1])
+    )
+    ridge = np.exp(common) * (1e-4 * mass + scatter / _STRAY**2 * (hats @ sizes**2) / mass)
+    for _ in range(25):  # Newton's method
         means = sizes * np.exp(spline @ hats)
-        information = (hats * means) @ hats.T + np.diag(1e-4 * mass * np.exp(common))
-        step = np.linalg.solve(
-            information, hats @ (sizes * ratios - means) - 1e-4 * mass * np.exp(common) * (spline - common)
-        )
+        information = (hats * means) @ hats.T + np.diag(ridge)
+        step = np.linalg.solve(information, hats @ (sizes * ratios - means) - ridge * (spline - common))
         spline += np.clip(step, -1, 1)
         if np.abs(step).max() < 1e-10:
             break
@@ -120,7 +124,9 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array,
     df = 2 * squares.sum(axis=1) ** 2 / np.maximum(squares.var(axis=1) * squares.shape[1], 1e-300)
     # Shrinking trades variance for bias. This is the bias if shrinking that much was right.
     fitted = guess * np.exp(multiples @ hats)
-    steady = weights * np.minimum(fitted / np.median(fitted), 1) ** 2  # a mean far too small says little of the scatter
+    steady = (
+        weights * np.minimum(fitted / np.median(fitted) * 10, 1) ** 2
+    )  # a mean far too small says little of the scatter
     expected = np.sinh(np.minimum(slope * spread, 2)) ** 2 + 1e-300
     expected = np.sqrt(expected * np.average(relative**2, weights=steady) / np.average(expected, weights=steady))
     bias = trust * (1 - trust) * gram((free - pooled) * expected)

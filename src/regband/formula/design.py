@@ -67,7 +67,7 @@ class Design:
     def block_rows(self) -> int:
         """Enough rows to hide Python's overhead, and few enough to stay in cache."""
         width = len(self.shift)
-        return max(min(max(200_000 // width, 8_000), 1_000_000 // width, 30_000), 2 * width)
+        return max(min(max(280_000 // width, 4_500), 1_000_000 // width, 30_000), 2 * width)
 
     @property
     def effects(self) -> list[Groups]:

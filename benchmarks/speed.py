@@ -14,7 +14,9 @@ import numpy as np
 import polars as pl
 import polars_ds
 import statsmodels.formula.api as smf
+from statsmodels.genmod.families import Gamma, links
 from statsmodels.stats import diagnostic, stattools
+from statsmodels.stats.anova import anova_lm
 from tools import duration, main, publish, seconds
 
 import regband as rb
@@ -124,12 +126,23 @@ def fits():
     publish("fits", headings, [row for rows in SIZES for shape in SHAPES for row in fit_rows(rows, shape)])
 
 
+def with_extras(frame):
+    """Clusters, a category, a time, and a response for each family."""
+    rows, rng, line = len(frame), np.random.default_rng(1), (frame["y"].to_numpy() - 10) / 5
+    return frame.with_columns(
+        firm=rng.integers(int(rows**0.5), size=rows), kind=pl.int_range(rows) % 4, t=pl.int_range(rows),
+        binomial=1 * (line + rng.logistic(size=rows) > 0), poisson=rng.poisson(np.exp(line)),
+        gamma=rng.gamma(2, np.exp(line)),
+    )  # fmt: skip
+
+
 def call_rows(rows):
     import pyfixest
 
     frame, formula = table(rows)
-    frame = frame.with_columns(firm=np.random.default_rng(1).integers(int(rows**0.5), size=rows), t=pl.int_range(rows))
+    frame = with_extras(frame)
     pandas, at = frame.to_pandas(), {f"x{j}": j for j in range(1, 5)}
+    terms, grouped = formula[1:], f"{formula} + C(kind)"
 
     def fit(**options):
         return rb.fit(formula, pandas, **options)
@@ -146,7 +159,8 @@ def call_rows(rows):
             result.get_influence().cooks_distance,
         )
 
-    sm = "statsmodels"
+    sm, report = "statsmodels", polars_ds.lin_reg_report(*(f"x{j}" for j in range(5)), target="y", add_bias=True)
+    families = {"binomial": smf.logit, "poisson": smf.poisson, "gamma": partial(smf.glm, family=Gamma(links.Log()))}
     jobs = {
         "`cluster=`": (
             lambda: fit(cluster="firm").confint(),
@@ -167,6 +181,25 @@ def call_rows(rows):
                 ),
             },
         ),
+        "Two columns of clusters": (
+            lambda: fit(cluster=["firm", "kind"]).confint(),
+            {"pyfixest CRV1": lambda: pyfixest.feols(formula, pandas, vcov={"CRV1": "firm+kind"}).confint()},
+        ),
+        "An absorbed effect": (
+            lambda: rb.fit(f"{formula} | firm", pandas, cluster="firm").confint(),
+            {"pyfixest CRV1": lambda: pyfixest.feols(f"{formula} | firm", pandas, vcov={"CRV1": "firm"}).confint()},
+        ),
+        **{
+            f'`family="{name}"`': (
+                lambda name=name: rb.fit(name + terms, pandas, family=name).confint(),
+                {sm: lambda name=name, model=model: model(name + terms, pandas).fit(disp=0, cov_type="HC0").conf_int()},
+            )
+            for name, model in families.items()
+        },
+        "`fit_by`, 4 groups": (
+            lambda: rb.fit_by(formula, frame, by="kind").confint(),
+            {"polars-ds textbook": lambda: frame.group_by("kind").agg(report)},
+        ),
         "`predict`, classical": (
             lambda: fit(method="classical").predict(pandas),
             {sm: lambda: smf.ols(formula, pandas).fit().get_prediction(pandas).summary_frame()},
@@ -178,9 +211,21 @@ def call_rows(rows):
         "`vcov`": (lambda: fit().vcov(), {sm: lambda: peer().cov_params()}),
         "`contrast`": (lambda: fit().contrast("x1 - x2"), {sm: lambda: peer().t_test("x1 - x2").conf_int()}),
         "`test`": (lambda: fit().test("x1", "x2"), {sm: lambda: peer().f_test("x1, x2")}),
+        "`anova`": (lambda: fit().anova(), {sm: lambda: anova_lm(smf.ols(formula, pandas).fit(), typ=2, robust="hc3")}),
+        "`means`": (lambda: rb.fit(grouped, pandas).means("kind"), {}),
+        "`compare`": (lambda: rb.fit(grouped, pandas).compare("kind"), {}),
+        "`effects`": (lambda: fit().effects(), {}),
+        "`residuals`": (
+            lambda: fit().residuals(),
+            {f"{sm} textbook": lambda: peer().get_influence().resid_studentized_internal},
+        ),
         "`check`": (lambda: fit().check().table, {sm: their_checks}),
         "`print`": (lambda: str(fit()), {sm: lambda: str(peer().summary())}),
         "`total` of 60": (lambda: fit().total(pandas[:60]), {}),
+        "`probability` of 60": (lambda: fit().probability(pandas[:60], above=10), {}),
+        "`tolerance` of 60": (lambda: fit().tolerance(pandas[:60], content=0.7), {}),
+        "`forecast` of 12": (lambda: rb.fit("y ~ t", pandas[:100_000], time="t").forecast(12), {}),
+        "`save` and `load`": (lambda: rb.load(fit().save(HERE / "model.json")), {}),
         "`inverse`": (lambda: fit().inverse(10, at=at), {}),
         "`backtest`": (lambda: fit().backtest(), {}),
         "`plot`": (lambda: fit().plot("line").savefig(io.BytesIO()), {}),
@@ -322,6 +367,11 @@ def commands():
         "check": [],
         "contrast": ["x1 / x2"],
         "test": ["x1", "x2"],
+        "anova": [],
+        "vcov": [],
+        "means": ["--at=x0=0,1"],
+        "effects": [],
+        "residuals": ["--outside", "--level=0.999", "-o", HERE / "a.csv"],
         "total": ["--new", HERE / "60.csv"],
         "probability": [*at, "--above=10"],
         "inverse": ["10", *at[1:]],
@@ -341,6 +391,12 @@ def commands():
         )
         r = f"summary(lm({formula}, read.csv({str(path)!r})))"
         column = {f"`{name}`": timed(command, *name.split(), path, formula, *words) for name, words in extras.items()}
+        with_extras(frame).write_parquet(extended := HERE / "extended.parquet")
+        column["`compare`"] = timed(command, "compare", extended, f"{formula} + C(kind)", "kind")
+        column["`forecast`"] = (
+            timed(command, "forecast", extended, "y ~ t", "--time=t", "--steps=12") if rows < 10**6 else ""
+        )
+        column["`columns`"] = timed(command, "columns", path)
         column["statsmodels script"] = timed(sys.executable, "-c", script)
         column["R script"] = timed("Rscript", "-e", r) if rows < 10**6 and shutil.which("Rscript") else ""
         columns.append(column)

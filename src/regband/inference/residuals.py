@@ -39,6 +39,7 @@ from regband.predictive.training import Residuals
 from regband.results import Notes, Result
 
 _FOLDS = 10
+_SHARED_ROWS = 2_000  # on fewer, threads would only wait for one another
 
 
 def _folds(rows: Working, passes: Passes) -> Array:
@@ -93,7 +94,9 @@ class LeftOut:
         if not passes.linearised and (kind.normal or passes.estimate.exact or passes.estimate.df_resid < 2):
             return []
         _ = passes.sample  # which all folds share
-        return in_threads(lambda fold: _Without(passes, fold).new_errors(kind).model, range(_FOLDS))
+        folds = [_Without(passes, fold) for fold in range(_FOLDS)]
+        each = in_threads if passes.estimate.nobs > _SHARED_ROWS else map
+        return list(each(lambda rows: rows.new_errors(kind).model, folds))
 
     def by_chance(self, level: float) -> str:
         count = self.regression.estimate.nobs

@@ -18,7 +18,6 @@ def sampled(ordered: Series, rooted: Array, count: int) -> tuple[Array, Array]:
     """The form of tr K, and entries with the sum of squares of K's. `rooted` is Q'L, where Σ = LL'."""
     q, rho = ordered.rows.q, ordered.correlation
     rank, length = q.shape
-    spread_q = ordered.rooted(rooted.copy(), forwards=True)
     times = np.arange(0.5, length) / length
     stretches = _runs(q, -(-length // count))
     crowding = np.sqrt(((stretches @ stretches.mT) ** 2).sum(axis=(1, 2)).max())  # no contrast has more in a stretch
@@ -34,10 +33,16 @@ def sampled(ordered: Series, rooted: Array, count: int) -> tuple[Array, Array]:
         # vary. Near either end of the series all cosines are in phase, so there the two become one.
         phase = turn * np.pi / 4 * np.minimum(np.minimum(times, 1 - times) * count / max(nodes / 10, 1), 1)
         waved = q * (np.sqrt(2) * np.cos(np.pi * frequency * times + phase))
-        spread = ordered.rooted(ordered.rooted(waved.copy()), forwards=True) - cross(waved, q) @ spread_q
-        spread -= cross(spread, q) @ q  # now it is a∘wave times MΣM
-        entries = [np.sqrt(weight / count) * _low_cosines(q, spread, count)] if crowded else []
-        return weight * cross(waved, spread), entries
+        fitted = cross(waved, q)
+        waved = ordered.rooted(waved)
+        for some in slices(length, 2**16):
+            waved[:, some] -= fitted @ rooted[:, some]  # now it is a∘wave times ML
+        form = weight * gram(waved)
+        if not crowded:
+            return form, []
+        spread = ordered.rooted(waved, forwards=True)
+        spread -= cross(spread, q) @ q  # and this is a∘wave times MΣM
+        return form, [np.sqrt(weight / count) * _low_cosines(q, spread, count)]
 
     trace_form, entries = merged_in_threads(lambda job: row(*job), _frequencies(count, nodes))
     if not crowded:  # the df are many, and follow from the variance's shares in ν stretches of time

@@ -58,11 +58,15 @@ def _overlapped(parse: Callable[[bytes], Judged], chunks: Iterator[bytes]) -> It
     """Each chunk is parsed while the next is read and the last is used, or a core would often stand idle."""
     with ThreadPoolExecutor(2) as pool:
         pending: list[Future[Judged]] = []
-        for chunk in chunks:
-            pending.append(pool.submit(parse, chunk))
+        if (latest := next(chunks, None)) is None:
+            return
+        for following in chunks:
+            pending.append(pool.submit(parse, latest))
+            latest = following
             if len(pending) > 1:
                 yield pending.pop(0).result()
-        yield from map(Future.result, pending)
+        final = parse(latest)  # here, so that a small file starts no thread
+        yield from [*map(Future.result, pending), final]
 
 
 @dataclass(frozen=True)

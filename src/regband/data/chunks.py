@@ -16,7 +16,7 @@ from regband.data.layout import COMMENT
 from regband.data.stored import Stored
 from regband.errors import RegbandError
 
-CHUNK = 2**23  # characters read at a time; larger buffers would be mapped afresh each time
+CHUNK = 12 * 2**20  # characters read at a time; larger buffers would be mapped afresh each time
 _SAMPLE, _PIECE = 2**20, 2**18
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = [*(f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 932, 949)), "gb18030", "big5"]
@@ -68,6 +68,8 @@ class Text:
             try:
                 for _ in range(skip):
                     text.readline()
+                if as_stored and skip and isinstance(stream, io.BufferedReader):
+                    yield from _uncopied(stream, size or CHUNK)
                 while block := text.read(size or CHUNK):
                     block, end = (part if as_stored else part.encode() for part in (block, text.readline()))
                     yield (block := b"".join([b"\n", block, end, b"\n" * (not end.endswith(b"\n"))]))
@@ -79,6 +81,17 @@ class Text:
             f"{self.stored.name} is not {self.encoding.removesuffix('-sig')} text throughout. Name its "
             "encoding, as in --encoding cp1252 (in Python, rb.File(path, encoding=...))."
         )
+
+
+def _uncopied(stream: IO[bytes], size: int) -> Iterator[bytes]:
+    """All blocks but the last, each read in one piece together with the end of the line before it."""
+    start = stream.tell()
+    while stream.seek(start + size) and stream.readline().endswith(b"\n"):
+        end = stream.tell()
+        stream.seek(start - 1)
+        yield stream.read(end - start + 1)
+        start = end
+    stream.seek(start)
 
 
 def unix(text: bytes) -> bytes:

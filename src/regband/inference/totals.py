@@ -97,6 +97,8 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
     cases, errors, scale = mean.rows.cases, prospect.predictor.errors, prospect.scale
     (points, weights, _), means = errors.scatter(cases), np.nan_to_num(mean.at())
     outcomes = scale.inverse(cases.centre + points)
+    if isinstance(mean, Learnt):  # exp would make a guessed tail all of the variance, and squeeze the rest
+        outcomes = np.minimum(outcomes, mean.mean.reach.held(scale, np.array(np.inf), cases.centre) + scale.floor)
     offsets = outcomes - weights @ outcomes
     variances = weights @ offsets**2
     if isinstance(mean, Learnt):  # the errors give only the shape

@@ -1,7 +1,6 @@
 """Array helpers that every layer shares."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -60,7 +59,6 @@ def pair_products(matrix: Array) -> Array:
     return products
 
 
-@lru_cache(maxsize=8)
 def pair_positions(size: int) -> Array:
     """A symmetric table of the row that each pair has in `pair_products`."""
     first, second = np.triu_indices(size)

@@ -120,10 +120,10 @@ class Learnt(Averages):
     mean: LearntMean
 
     @cached_property
-    def _guesses(self) -> tuple[Guess, Guess]:
-        return self.model.guesses(self.scale, self.rows.cases)
+    def _guesses(self) -> list[Guess]:
+        return self.model.guesses(self.scale, self.rows.cases, [1, 1.01])
 
-    @property
+    @cached_property
     def _guess(self) -> tuple[Array, Array, Array]:
         """The first guess, the slope of its logarithm, and that of the same in the log of the spread."""
         guess, wider = self._guesses

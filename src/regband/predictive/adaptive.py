@@ -4,8 +4,8 @@ Where rows pile up at the least value, as spending does at 0, the others are a p
 would be far too wide for them, so they get their own line and curves, as in a hurdle model.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,13 +38,13 @@ class Above:
         offsets = self.curves.offsets(self.curves.at(cases).curves, self.line_share * line_variance * precision**2)
         return Placed(offsets, self._centre(cases), 1 / precision)
 
-    def guess(self, scale: Scale, rows: Rows, ties: Ties, chances: Array, stretch: float = 1) -> Guess:
-        """Of the mean of all rows, those in the pile too."""
+    def guesses(self, scale: Scale, rows: Rows, ties: Ties, chances: Array, stretches: Sequence[float]) -> list[Guess]:
+        """Of the mean of all rows, those in the pile too, for each multiple of the spread."""
         curves, pile = self.curves.at(rows).curves, ties.gaps[0, 1]
         centre = self._centre(rows) + self.curves.sigma * curves[0] / self.curves.precision(rows.roots)
-        centre = np.maximum(centre, ties.gaps[1, 1])
-        own = Guess.of(scale, centre, stretch * self.curves.deviation(curves, rows.roots))
-        return own.with_pile(chances[2], scale.inverse(pile) - scale.floor, centre - pile)
+        centre, deviation = np.maximum(centre, ties.gaps[1, 1]), self.curves.deviation(curves, rows.roots)
+        mixing = chances[2], scale.inverse(pile) - scale.floor, centre - pile
+        return [Guess.of(scale, centre, stretch * deviation).with_pile(*mixing) for stretch in stretches]
 
 
 @dataclass(frozen=True)
@@ -79,14 +79,13 @@ class Adaptive(ErrorModel):
         offsets = self.curves.offsets(seen.curves, variance * precision**2)
         return Tied(Placed(offsets, cases.centre, 1 / precision), self.ties, _chances(self.ties, seen, cases))
 
-    def guesses(self, scale: Scale, cases: Cases) -> tuple[Guess, Guess]:
-        """A first guess at the mean in the original units, and the same if the spread were 1% larger."""
+    def guesses(self, scale: Scale, cases: Cases, stretches: Sequence[float]) -> list[Guess]:
+        """A first guess at the mean in the original units, for each multiple of the spread."""
         seen = self.curves.at(cases, self.above is not None)
         if self.above is None or self.ties is None:
             deviation = self.curves.deviation(seen.curves, cases.roots)
-            return Guess.of(scale, cases.centre, deviation), Guess.of(scale, cases.centre, 1.01 * deviation)
-        guess = partial(self.above.guess, scale, cases, self.ties, _chances(self.ties, seen, cases))
-        return guess(), guess(1.01)
+            return [Guess.of(scale, cases.centre, stretch * deviation) for stretch in stretches]
+        return self.above.guesses(scale, cases, self.ties, _chances(self.ties, seen, cases), stretches)
 
 
 def _tie_features(seen: Seen, rows: Rows) -> Array:
@@ -108,7 +107,7 @@ def learn(training: Training) -> Adaptive:
     if scale:
         weights = (rows.roots / curves.typical_root) ** 2 * represented(rows, estimate)
         if ties is not None and above is not None:
-            guess = above.guess(scale, rows, ties, ties.chances(features, rows.leverage))
+            (guess,) = above.guesses(scale, rows, ties, ties.chances(features, rows.leverage), [1])
         else:  # from where the line would be if the errors were of full size
             errors = residuals.values / rows.roots / np.sqrt(1 - np.minimum(residuals.leverage, 0.9))
             guess = Guess.of(scale, rows.response - errors, curves.deviation(seen.curves, rows.roots))

@@ -91,19 +91,18 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array,
     heights, ends = scale.inverse(rows.response) - scale.floor, np.array([rows.centre.min(), rows.centre.max()])
     reach = Reach(np.array([max(heights.min(), _LOWEST * np.median(guess)) / _BEYOND, heights.max() * _BEYOND]), ends)
     # Far rows where the line overshoots every response would drag down the whole last stretch, so they get a knot.
-    overshot = rows.centre[(guess > reach.heights[1]) & (rows.centre > np.quantile(rows.centre, _KNOTS[-1]))]
-    knots = np.unique([*np.quantile(rows.centre, _KNOTS), *np.sort(overshot)[:1]])
+    usual = np.quantile(rows.centre, _KNOTS)
+    overshot = rows.centre[(guess > reach.heights[1]) & (rows.centre > usual[-1])]
+    knots = np.unique([*usual, *np.sort(overshot)[:1]])
+    knots = knots[np.r_[True, np.diff(knots) > 1e-6 * spread.mean()]]
     guess = guess.clip(*reach.heights)
     ratios = heights / guess
-    knots = knots[np.r_[True, np.diff(knots) > 1e-6 * spread.mean()]]
     hats, sizes = _hats(knots, rows.centre), weights * guess / guess.max()
     even = weights if scale.logarithm and not piled else sizes  # near a pile or the root of 0, a ratio can be anything
     common = np.log(np.average(ratios, weights=even))
     # The ridge holds a knot that few rows, or only a wild one, decide. That of the overshoot must be free to fall.
     spline, mass = np.full(len(knots), common), hats @ sizes + 1e-300
-    scatter = np.average((ratios / np.exp(common) - 1) ** 2, weights=sizes) * (
-        knots <= np.quantile(rows.centre, _KNOTS[-1])
-    )
+    scatter = np.average((ratios / np.exp(common) - 1) ** 2, weights=sizes) * (knots <= usual[-1])
     ridge = np.exp(common) * (1e-4 * mass + scatter / _STRAY**2 * (hats @ sizes**2) / mass)
     for _ in range(25):  # Newton's method
         means = sizes * np.exp(spline @ hats)
@@ -116,19 +115,18 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array,
     multiples = trust * spline + (1 - trust) * common
     free, pooled = np.linalg.solve(information, hats * means), even / even.sum()
     pulls = trust * free + (1 - trust) * pooled
-    relative = (ratios / np.exp(multiples @ hats) - 1) / np.maximum(1 - column_dots(pulls, hats), 0.2)
+    factors = np.exp(multiples @ hats)
+    relative = (ratios / factors - 1) / np.maximum(1 - column_dots(pulls, hats), 0.2)
     influence = pulls * relative
     if residuals.groups is not None:
         influence = np.array([np.bincount(residuals.groups, row) for row in influence])
     squares = influence**2
     df = 2 * squares.sum(axis=1) ** 2 / np.maximum(squares.var(axis=1) * squares.shape[1], 1e-300)
-    # Shrinking trades variance for bias. This is the bias if shrinking that much was right.
-    fitted = guess * np.exp(multiples @ hats)
-    steady = (
-        weights * np.minimum(fitted / np.median(fitted) * 10, 1) ** 2
-    )  # a mean far too small says little of the scatter
+    fitted = guess * factors  # one that is far too small says little of the scatter
+    steady = weights * np.minimum(fitted / np.median(fitted) * 10, 1) ** 2
     expected = np.sinh(np.minimum(slope * spread, 2)) ** 2 + 1e-300
     expected = np.sqrt(expected * np.average(relative**2, weights=steady) / np.average(expected, weights=steady))
+    # Shrinking trades variance for bias. This is the bias if shrinking that much was right.
     bias = trust * (1 - trust) * gram((free - pooled) * expected)
     typical = gram(pulls * expected) + bias
     near = hats * sizes**2

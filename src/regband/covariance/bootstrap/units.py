@@ -55,7 +55,11 @@ class RowUnits:
         if len(q) > PAIRED_COLUMNS:
             return np.asarray(sum(np.array([np.dot(q[:, s] * row, q[:, s].T) for row in weights(s)]) for s in tiles))
         pairs = np.asarray(sum(np.dot(weights(some), pair_products(q[:, some]).T) for some in tiles))
-        return np.asarray(pairs.take(pair_positions(len(q)), axis=1) / np.where(np.eye(len(q)), 1, np.sqrt(2)))
+        return np.asarray(pairs.take(self._positions, axis=1) / np.where(np.eye(len(q)), 1, np.sqrt(2)))
+
+    @cached_property
+    def _positions(self) -> Array:
+        return pair_positions(len(self.q))
 
     def products(self, weights: Array) -> Array:
         return self._products(len(weights), lambda some: weights[:, some].astype(float))

@@ -46,9 +46,8 @@ def default_coefficients(passes: Passes) -> Coefficients | None:
     design, directions, inverse = estimate.design, estimate.coefficient_directions, gram(estimate.whitening.T)
     length = column_dots(directions, directions)
     length[length == 0] = 1
-    if (inverse.diagonal() * estimate.lengths[:-1] ** 2).max() > _INFLATION or max(
-        length.max(), 1 / length.min()
-    ) > _RANGE:
+    inflation = (inverse.diagonal() * estimate.lengths[:-1] ** 2).max()
+    if inflation > _INFLATION or max(length.max(), 1 / length.min()) > _RANGE:
         return None
     kernel = partial(_sums, design.shift[:-1] if design.spec.intercept else None, estimate.variance)
     pulls, fourth, excess, squares, largest = passes.scan(kernel, "Jackknife", basis=inverse)

@@ -50,9 +50,8 @@ class Restricted:
         for sign, share in ((1, 1 - axes.leverage), (-1, axes.leverage)):
             forms = np.array([axes.by_cluster(u * (row * share)) for row in u])
             form += sign * two_sided(gram(paired(forms.transpose(2, 0, 1)).T))
-        b = np.stack(
-            [each for _, some in self.whole.each_b(u) for each in some], axis=1
-        )  # [column, direction, cluster]
+        by_direction = [each for _, some in self.whole.each_b(u) for each in some]
+        b = np.stack(by_direction, axis=1)  # [column, direction, cluster]
         for column in b:
             form += gram(paired(np.dot(b.reshape(-1, b.shape[2]), column.T).reshape(-1, rank, rank)).T)
         return Quartic.of(form, self.whole.slack)

@@ -29,8 +29,10 @@ def _in_pieces(left: Array, right: Array) -> bool:
 
 def gram(matrix: Array) -> Array:
     """Cross-products of the rows."""
+    products: Array
     if matrix.ndim > 2 or not _in_pieces(matrix, matrix):
-        return np.asarray(np.dot(matrix, matrix.T) if matrix.ndim == 2 else matrix @ matrix.mT)
+        products = matrix.dot(matrix.T) if matrix.ndim == 2 else matrix @ matrix.mT
+        return products
     products = np.empty((len(matrix),) * 2)
     products[:-1] = cross(matrix[:-1], matrix)  # with equal sides, NumPy would take BLAS's slower symmetric product
     products[-1, :-1], products[-1, -1] = products[:-1, -1], np.dot(matrix[-1], matrix[-1])
@@ -39,7 +41,8 @@ def gram(matrix: Array) -> Array:
 
 def column_dots(left: Array, right: Array) -> Array:
     """The dot product of each column of one matrix with the same column of another."""
-    result: Array = np.einsum("...ij,...ij->...j", left, right)
+    few = left.size < _PIECE  # einsum is slow to start, and vecdot slow to cross long rows
+    result: Array = np.vecdot(left.mT, right.mT) if few else np.einsum("...ij,...ij->...j", left, right)
     return result
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from regband.calls.base import framed, public
 from regband.errors import RegbandError, counted, listing, switch
 from regband.formula.specification import Formula
+from regband.frozen import lazy
 from regband.inference import by_group
 from regband.inference.confidence import Confidence, Level
 from regband.inference.grouped import Grouped
@@ -65,7 +65,7 @@ class Fits(Mapping[Any, Fit]):
 
     _grouped: Grouped
 
-    @cached_property
+    @lazy
     def _positions(self) -> dict[Any, int]:
         keys = self._grouped.keys
         return {key: i for i, key in enumerate(keys.rows() if keys.width > 1 else keys.to_series().to_list())}

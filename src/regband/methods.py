@@ -1,7 +1,6 @@
 """The `method`s by name: how each gets its covariance, and what it allows for."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,11 +12,12 @@ from regband.covariance.cr1 import cr1
 from regband.covariance.newey_west import NeweyWest
 from regband.dependence import Clustered, Dependence, Independent, Serial, TwoWayClustered
 from regband.errors import RegbandError, choose, listing, quote
+from regband.frozen import frozen
 
 Choice = str | Bootstrap | NeweyWest  # as a user gives it
 
 
-@dataclass(frozen=True)
+@frozen
 class Method:
     name: str
     estimators: Mapping[type[Dependence], Callable[[Any], Covariance]]  # for each dependence that it allows for

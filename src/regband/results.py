@@ -3,7 +3,6 @@
 import re
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from regband.arrays import Array
+from regband.frozen import frozen
 
 
 class Notes:
@@ -65,9 +65,9 @@ class Notes:
         return [self.texts[code] for code in self.codes]
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
-    columns: Mapping[str, Any]  # arrays in which NaN is null, lists or series of text, or Notes
+    columns: Mapping[str, Any]  # arrays in which NaN is null, sequences or series of text, or Notes
     rows: Array | range | None = None  # for each row, its position in the user's pandas frame
 
     def __len__(self) -> int:
@@ -117,6 +117,6 @@ def _joined(parts: Sequence[Any]) -> Any:
         return pl.concat(parts)
     return (
         [item for part in parts for item in part]
-        if isinstance(parts[0], list)
+        if isinstance(parts[0], list | tuple)
         else np.concatenate([np.arange(part.start, part.stop) if isinstance(part, range) else part for part in parts])
     )

@@ -1,7 +1,6 @@
 """What a check is made of, and the words that verdicts use."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from regband.fitting.estimate import Estimate
 from regband.fitting.passes import Passes
 from regband.fitting.working import Working
 from regband.formula.variables import Variable
+from regband.frozen import frozen
 from regband.inference.regression import Fitted
 from regband.methods import Method
 from regband.predictive import ErrorKind
@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
     affects: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Setting:
     """The choices in use, which decide whether a departure does any harm."""
 

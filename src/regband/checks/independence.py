@@ -1,7 +1,5 @@
 """Does each error follow the one before? Breusch-Godfrey of order 1 and Durbin-Watson, in time or in row order."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
@@ -10,12 +8,13 @@ from regband.arrays import Array
 from regband.checks import base
 from regband.checks.base import NO_NUMBERS, Assumption, Numbers, Setting, Verdict
 from regband.fitting.working import Working
+from regband.frozen import frozen
 
 _MATTERS = 0.1  # this autocorrelation understates a variance by a fifth
 _NEAR_UNIT_ROOT = 0.96
 
 
-@dataclass(frozen=True)
+@frozen
 class _Lagged:
     """Sums over neighbouring rows of [q, e]. The ends let two blocks add the pair that lies across their border."""
 

@@ -1,7 +1,6 @@
 """Does a single row stand out, or steer the fit? The largest studentized residual, and Cook's distance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtr
@@ -14,12 +13,13 @@ from regband.covariance.sandwich import inflation
 from regband.errors import listing
 from regband.fitting.estimate import Estimate
 from regband.fitting.working import Working
+from regband.frozen import frozen
 
 _NAMED = 5
 _STEERS = 0.5  # this Cook's distance moves the coefficients about to the edge of their 20% to 50% region
 
 
-@dataclass(frozen=True)
+@frozen
 class _Top:
     rows: list[tuple[float, str]]
 

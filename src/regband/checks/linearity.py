@@ -5,7 +5,6 @@ clusters or serial errors, and a few far rows decide it. The verdict therefore r
 the fitted value and along each numeric predictor, and on a jackknife of the most promising.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from regband.fitting.absorb import dummies, looked_up
 from regband.fitting.estimate import Estimate
 from regband.fitting.working import Working
 from regband.formula.variables import Variable
+from regband.frozen import frozen
 from regband.predictive.scales import can_undo
 
 _MATTERS = 0.1  # the typical size of the bend, in residual standard deviations
@@ -36,7 +36,7 @@ class _Sums(NamedTuple):
     by_level: Array | None  # their sums in each level of the absorbed effects
 
 
-@dataclass(frozen=True)
+@frozen
 class _Bends:
     """Along some columns of the predictors, and last along the fitted value, each standardised."""
 

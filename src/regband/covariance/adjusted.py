@@ -6,7 +6,7 @@ A variance estimate is a quadratic form in the errors. Under a working model for
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy.special import fdtri
 
 from regband.arrays import Array, column_dots, quadratic
 from regband.covariance.base import NO_TEST, Along, Covariance, Joint, Sampling, Student, each
+from regband.frozen import frozen_by_name
 
 
 class Squares(Protocol):
@@ -28,7 +29,7 @@ class Squares(Protocol):
     def without_rows(self) -> "Squares": ...
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class Adjusted(Covariance, ABC):
     trace_form: Array  # tr K = c'Fc
     squares: Squares

@@ -1,7 +1,7 @@
 """What every method provides, and the version of it for methods with a t distribution."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import fdtrc, fdtri, stdtr
 from regband.arrays import Array, Flags, column_dots, gram, quadratic
 from regband.covariance.student import t_quantile
 from regband.fitting.estimate import Estimate
+from regband.frozen import frozen, frozen_by_name, lazy
 
 _KNOWN = 1e12  # df that stand for a known variance, since the F distribution takes no infinity
 Along = Callable[[Array], Array]  # evaluates a quadratic form along some directions
@@ -38,7 +39,7 @@ class Sampling(Protocol):
         """The one-sided p-values against 'above 0' and against 'below 0'."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Student:
     """estimate·√bias / std_error follows Student's t."""
 
@@ -62,8 +63,12 @@ class Student:
         result: Array = self.critical(probability) * self.std_error
         return result
 
+    @lazy
+    def _unit(self) -> Any:
+        return np.where(self.std_error > 0.0, self.std_error, np.nan) / np.sqrt(self.bias)
+
     def statistic(self, estimate: Array) -> Array:
-        result: Array = estimate * np.sqrt(self.bias) / np.where(self.std_error > 0, self.std_error, np.nan)
+        result: Array = estimate / self._unit
         return result
 
     def tails(self, estimate: Array) -> tuple[Array, Array]:
@@ -108,7 +113,7 @@ class Pooled(NamedTuple):
         return along(self.projection) > 1e-12 * length
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class Covariance:
     """A covariance of the coefficients in the coordinates of Q, with one df for all contrasts."""
 
@@ -149,7 +154,7 @@ class Covariance:
         return self
 
 
-@dataclass(frozen=True)
+@frozen
 class Coefficients:
     """What a covariance says about the coefficients alone, which on big data is cheaper than the whole of it."""
 

@@ -1,15 +1,14 @@
 """The textbook: V = s²(X'X)⁻¹ with t(n − k)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regband.arrays import Array, column_dots
 from regband.covariance.base import Covariance
 from regband.fitting.passes import Passes
+from regband.frozen import frozen_by_name
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class Spherical(Covariance):
     """In the coordinates of Q the matrix is s²I, which spares a product."""
 

@@ -5,7 +5,7 @@ this project's own. Under an AR(1) working model Σ, the estimate is a quadratic
 K = C·diag(a)·MΣM·diag(a)·C'/ν. Then bias = tr K / a'Σa and df = (tr K)²/‖K‖².
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from regband.engine.threads import in_threads
 from regband.errors import quote
 from regband.fitting.estimate import Estimate
 from regband.fitting.series import Series
+from regband.frozen import frozen, frozen_by_name
 
 EXACT_ROWS = 1_000
 _EXACT_VALUES = 4_000  # cosines times coefficients
@@ -30,7 +31,7 @@ def cosine_count(rows: int) -> int:
     return max(int(0.4 * rows ** (2 / 3) + 1e-9), 1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Entries:
     """Maps the products c_i·c_j to the entries of K, or to fewer numbers with the same sum of squares."""
 
@@ -57,7 +58,7 @@ class Entries:
         return Bound(bound)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class Cosines(Adjusted):
     true_form: Array  # a'Σa = c'Fc
     expected: float  # the expectation of s² under the working model, which stands in at leverage 1

@@ -4,8 +4,7 @@ A cluster with few rows is kept as those rows, and any other as their cross-prod
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from regband.errors import quote
 from regband.fitting.passes import Passes
 from regband.fitting.working import Working
 from regband.formula.groups import Groups
+from regband.frozen import frozen, lazy
 
 STREAM_VALUES = 2**22  # gathered in one pass over a stream; more clusters take more passes
 RESIDENT_VALUES = 2**25
@@ -25,7 +25,7 @@ MANY_CLUSTERS = 2_000  # past this, those that lie within one block of rows are 
 _BATCH_VALUES = 2**18
 
 
-@dataclass(frozen=True)
+@frozen
 class Grouping:
     """Clusters, and the rows of each."""
 
@@ -41,7 +41,7 @@ class Grouping:
         return f"{self.number:,} clusters of {quote(self.groups.name)}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Blocks:
     """Some clusters, stacked along the first axis."""
 
@@ -52,7 +52,7 @@ class Blocks:
     def __getitem__(self, some: Array) -> "Blocks":
         return Blocks(self.members[some], self.values[some], self.crossed)
 
-    @cached_property
+    @lazy
     def sums(self) -> Array:
         """The cross-products of e and of √w with everything: [cluster, e or √w, column]."""
         return self.values[:, -2:] if self.crossed else self.values[..., -2:].mT @ self.values

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regband.arrays import Array, column_dots, gram
+from regband.arrays import Array, gram
 from regband.covariance import absorbed, sandwich
 from regband.covariance.adjusted import Squares
 from regband.covariance.base import Covariance, Pooled
@@ -23,32 +23,27 @@ WITH_TAILS = f"{DESCRIPTION} and heavy tails"
 class _Sums(NamedTuple):
     meat: Array
     fourth: Array
-    heavy: list[Array]  # the rows of Q whose leverage reaches the floor
+    heavy: list[tuple[Array, Array]]  # the rows of Q whose leverage reaches the floor, and that leverage
     light: Light
     alone: list[str]  # rows of leverage 1 that a term depends on
     total: Array | None  # Q'Q, where that is not I
 
 
 def _sums(power: float, floor: float, variance: float, rank: int, orthonormal: bool, block: Working) -> _Sums:
-    leverage = block.leverage
-    kept, inflated = (leverage >= floor).nonzero()[0], sandwich.inflation(leverage, power)
-    heavy, light = leverage[kept], Light()
-    if len(kept) < len(block):
-        light = Light(len(block) - len(kept), leverage.sum() - heavy.sum(), leverage @ leverage - heavy @ heavy)
-    alone = [
-        block.rows.place.name(row)
-        for row in kept[heavy >= SINGULAR]
-        if block.q[:rank, row] @ block.q[:rank, row] > 1e-12
-    ]
+    heavy, leverage, light = block.q, block.leverage, Light()
+    inflated, singular = sandwich.inflation(leverage, power), (leverage >= SINGULAR).nonzero()[0].tolist()
+    alone = [block.rows.place.name(row) for row in singular if heavy[:rank, row] @ heavy[:rank, row] > 1e-12]
+    if floor and len(kept := (leverage >= floor).nonzero()[0]) < len(block):
+        every, heavy, leverage = leverage, heavy.take(kept, axis=1), leverage[kept]
+        light = Light(len(block) - len(kept), every.sum() - leverage.sum(), every @ every - leverage @ leverage)
     meat, fourth = gram(sandwich.row_moves(block, inflated)), sandwich.fourth_powers(block, inflated, variance)
-    return _Sums(meat, fourth, [block.q.take(kept, axis=1)], light, alone, None if orthonormal else gram(block.q))
+    return _Sums(meat, fourth, [(heavy, leverage)], light, alone, None if orthonormal else gram(block.q))
 
 
 def _scan(passes: Passes, power: float, floor: float) -> tuple[_Sums, Axes, Pooled | None, tuple[str, ...]]:
     estimate = passes.estimate
     sums = passes.scan(partial(_sums, power, floor, estimate.variance, estimate.rank, passes.orthonormal), "Jackknife")
-    rows = np.concatenate(sums.heavy, axis=1)
-    leverage = column_dots(rows, rows)
+    rows, leverage = (np.concatenate(each, -1) if each[1:] else each[0] for each in zip(*sums.heavy))
     if not np.count_nonzero(singular := leverage >= SINGULAR):
         return sums, Axes(rows, leverage, None, power), None, ()
     axes = Axes(rows[:, ~singular], leverage[~singular], None, power)

@@ -5,7 +5,6 @@ and shrunk toward that of all levels by as much as their differences allow (empi
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -18,11 +17,12 @@ from regband.fitting.estimate import Estimate
 from regband.fitting.links import reciprocal
 from regband.fitting.passes import Passes
 from regband.fitting.working import Working
+from regband.frozen import frozen
 
 Related = tuple[Callable[[Values], Array], int]  # gives each row's cluster, and their number
 
 
-@dataclass(frozen=True)
+@frozen
 class LevelErrors:
     variance: Array  # of each level's mean error, times its weight
     df: Array

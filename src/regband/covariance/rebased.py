@@ -1,15 +1,16 @@
 """A covariance that was found with other weights on the rows, and so in the coordinates of another Q."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from regband.arrays import Array
 from regband.covariance.base import Covariance, Joint, Sampling
 from regband.fitting.estimate import Estimate
+from regband.frozen import frozen_by_name
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class Rebased(Covariance):
     inner: Covariance
     change: Array  # turns a direction into one of the inner's

@@ -1,6 +1,6 @@
 """CR2, the bias-reduced sandwich of Bell and McCaffrey (2002), with its tests as R's clubSandwich gives them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from regband.covariance.large.squares import ShortCuts
 from regband.covariance.large.stretched import Stretched
 from regband.covariance.sandwich import Sandwich
 from regband.errors import RegbandError
+from regband.frozen import frozen_by_name
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class BiasReduced(Sandwich):
     def student(self, along: Along, length: Array, squares: Array, terms: int = 1) -> Student:
         return replace(super().student(along, length, squares, terms), bias=1.0)

@@ -7,8 +7,6 @@ Work in the coordinates of Q. A cluster is given by the principal axes of its bl
 h = q'q. A row is a cluster with one axis. With power = 1 this is the jackknife; with ½ it is HC2 and CR2.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ import numpy as np
 from regband.arrays import Array, gram
 from regband.covariance.adjusted import Adjusted
 from regband.covariance.base import Along, Student
+from regband.frozen import frozen, frozen_by_name, lazy
 
 Rows = Any  # a working block, or a stack of them with one fit on each leading axis: see stacked.py
 SINGULAR = 1 - 1e-7  # above this leverage, a residual is rounding error
@@ -23,8 +22,8 @@ SINGULAR = 1 - 1e-7  # above this leverage, a residual is rounding error
 
 def inflation(leverage: Array, power: float) -> Array:
     """(1 − h)^−power, and 0 where the leverage is 1."""
-    if leverage.max(initial=0) < SINGULAR:
-        result: Array = 1 / (1 - leverage) if power == 1 else (1 - leverage) ** -power
+    if not np.count_nonzero(leverage >= SINGULAR):
+        result: Array = np.reciprocal(1.0 - leverage) if power == 1 else (1.0 - leverage) ** -power
         return result
     return np.where(leverage < SINGULAR, np.maximum(1 - leverage, 1e-30) ** -power, 0)
 
@@ -48,7 +47,7 @@ def cluster_moves(axes: Array, leverage: Array, scores: Array, power: float) -> 
 # 2. Under independent errors of equal variance, a contrast's variance estimate is a quadratic form in them.
 
 
-@dataclass(frozen=True)
+@frozen
 class Axes:
     """For a direction c, each axis has u = q'c/(1 − h)^power. With sums over the axes of cluster g, that form is
 
@@ -60,9 +59,13 @@ class Axes:
     starts: Array | None  # where each cluster's axes start; None for rows
     power: float
 
-    @cached_property
+    @lazy
+    def rest(self) -> Array:
+        return 1.0 - self.leverage
+
+    @lazy
     def inflation(self) -> Array:
-        result: Array = (1 - self.leverage) ** -self.power
+        result: Array = self.rest**-self.power
         return result
 
     def by_cluster(self, values: Array) -> Array:
@@ -77,25 +80,26 @@ class Axes:
         return self.by_cluster(u[..., None, :] * self.vectors[..., None, :, :])
 
     def diagonal(self, squared_u: Array) -> Array:
-        return self.by_cluster(squared_u * (1 - self.leverage))
+        return self.by_cluster(squared_u * self.rest)
 
     def trace_form(self) -> Array:
         """tr K = c'Fc."""
-        return gram(self.vectors * (self.inflation * np.sqrt(1 - self.leverage)))
+        return gram(self.vectors * (self.inflation * np.sqrt(self.rest)))
 
-    @cached_property
+    @lazy
     def coupling(self) -> Array:
         """For rows: the squared entries of I less the hat matrix."""
-        coupling = gram(self.vectors.T)
-        coupling.flat[:: len(coupling) + 1] = 1 - self.leverage
-        return np.square(coupling, out=coupling)
+        coupling: Array = self.vectors.T.dot(self.vectors.copy())  # with equal sides, half would be mirrored slowly
+        coupling.ravel()[:: len(coupling) + 1] = self.rest
+        coupling *= coupling
+        return coupling
 
     def squares(self, directions: Array) -> Array:
         """‖K‖² for each direction."""
         u = self.u(directions)
         if self.starts is None:  # K[g, f] is then −u_g·u_f·q_g'q_f
             u *= u
-            return np.asarray(np.vecdot(np.dot(u, self.coupling), u))
+            return np.asarray(np.vecdot(u.dot(self.coupling), u))
         b = self.b(u)
         form, own = b.mT @ b, range(b.shape[2])
         form[:, own, own] = self.diagonal(u * u)
@@ -111,9 +115,9 @@ def fourth_powers(block: Rows, inflated: Array, variance: Any) -> Array:
 
     In a working regression a large residual comes with a small weight and moves nothing, so rows count by their weight.
     """
-    squares = block.residuals**2 * inflated / (variance + (variance == 0))
+    squares = block.residuals * block.residuals * inflated / (variance + (variance == 0))
     if block.means is None:
-        rows = np.count_nonzero(inflated > 0, axis=-1 if inflated.ndim > 1 else None)
+        rows = np.count_nonzero(inflated > 0.0, axis=-1 if inflated.ndim > 1 else None)
         return np.array([np.vecdot(squares, squares), rows, rows, rows])
     counts = block.roots**2 * (inflated > 0)
     squares *= counts
@@ -128,20 +132,21 @@ def excess_kurtosis(fourth: Array) -> Any:
 
 def with_tails(df: Array, kurtosis: Any) -> Array:
     """The df assume normal errors. A squared error with the excess kurtosis κ varies 1 + κ/2 times as much."""
-    result: Array = np.maximum(df / (1 + kurtosis / 2), np.minimum(df, 2))
+    result: Array = np.maximum(df / (1 + kurtosis / 2), np.minimum(df, 2.0))
     return result
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class Sandwich(Adjusted):
     kurtosis: float = 0.0
 
     def student(self, along: Along, length: Array, squares: Array, terms: int = 1) -> Student:
-        variance, trace = np.maximum(along(self.matrix), 0), along(self.trace_form)
-        if (unknown := (trace <= 1e-12 * length) | (squares <= 0)).any():
-            trace, squares = np.where(unknown, 1, trace), np.where(unknown, 1 / self.df, squares)
-        df = (trace * trace / squares).clip(1, terms * self.df)
-        bias, pooled = trace / np.where(unknown, 1, length), None
+        variance, trace = np.maximum(along(self.matrix), 0.0), along(self.trace_form)
+        true, pooled = length, None
+        if np.count_nonzero(unknown := (trace <= 1e-12 * length) | (squares <= 0.0)):
+            trace, true = np.where(unknown, 1, trace), np.where(unknown, 1, length)
+            squares = np.where(unknown, 1 / self.df, squares)
+        df, bias = np.minimum(np.maximum(trace * trace / squares, 1.0), terms * self.df), trace / true
         if self.pooled is not None:
             pooled = self.pooled.affects(along, length)
             share = np.clip(along(self.pooled.matrix) / np.maximum(variance, 1e-300), 0, 1)

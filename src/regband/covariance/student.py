@@ -20,7 +20,7 @@ def _polynomial(probability: float, least: float, degree: int) -> Array:
 
 
 def t_quantile(df: Any, probability: float) -> Any:
-    if np.size(df) < 200 or not 1e-6 < probability < 1 - 1e-6:
+    if getattr(df, "size", 1) < 200 or not 1e-6 < probability < 1 - 1e-6:
         return stdtrit(df, probability)
     fewest = df.min()
     least, degree = _RANGES[int(fewest < _RANGES[0][0])]

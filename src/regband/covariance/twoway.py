@@ -1,6 +1,6 @@
 """Two-way clusters: rows may be related where they share either of two clusters."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from regband.arrays import Array
 from regband.covariance.base import NO_TEST, Covariance, Joint, Sampling, Student
 from regband.covariance.sandwich import Sandwich
+from regband.frozen import frozen_by_name
 
 _MATCHED = 0.975
 
@@ -47,7 +48,7 @@ def widest(first: Student, second: Student, both: Student, most_df: float) -> St
     return Student(std_error, df, pooled=np.logical_or.reduce(flags) if flags else None)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class TwoWay(Covariance):
     """Its own matrix is the usual sum, which serves `vcov`. The intervals come from the three parts."""
 

@@ -1,7 +1,7 @@
 """Batches of rows, and the contracts between the readers below and the passes above."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from regband.arrays import Array
 from regband.data.labels import Labels, Levels
+from regband.frozen import frozen
 
 Summary = TypeVar("Summary")
 
@@ -23,7 +24,7 @@ class Use(NamedTuple):
 Values: TypeAlias = dict[Use, Array]  # float64 throughout: NaN is missing, and a category is its level's position
 
 
-@dataclass(frozen=True)
+@frozen
 class Mixed:
     """Cells of which some are numbers by their type, as in a workbook. Only the others are ever parsed."""
 
@@ -40,7 +41,7 @@ class Mixed:
 Column: TypeAlias = Array | pl.Series | Labels | Mixed
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     """Where rows came from, so that a message can name them as the user sees them."""
 
@@ -66,7 +67,7 @@ class Place:
         return f"row {label}" + (f" of {self.origin}" if self.origin else "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Raw:
     """Rows as a reader found them: arrays of numbers or labels where that is at hand, and Polars series otherwise."""
 
@@ -75,7 +76,7 @@ class Raw:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     """Typed rows. `values` holds numbers and coded categories; `labels` holds the categories' text."""
 
@@ -89,7 +90,7 @@ class Batch:
         return cls(values, Place(range(len(next(iter(values.values()))))))
 
     def __len__(self) -> int:
-        return len(self.place)
+        return len(self.place.rows)
 
     def __getitem__(self, rows: slice | Array) -> "Batch":
         """Some rows, by a slice or by positions. The notes stay with the first slice."""
@@ -123,7 +124,7 @@ class Reader(Protocol):
         """
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """An opened frame or file: its column names, and readers for its rows."""
 

@@ -1,6 +1,6 @@
 """The calendar that a series keeps: how long its step is, where a time lies on it, and which times come next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any, Literal, TypeAlias
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from regband.arrays import Array
 from regband.data.reading import Reading
+from regband.frozen import frozen
 
 # How times are written: as plain numbers, as days since 1970 in UTC, or as numbers that spell a date.
 Coding: TypeAlias = Literal["number", "date", "202312", "20231231", "20234", "1949.083"]
@@ -23,7 +24,7 @@ _SECONDS = {"week": 7 * DAY, "day": DAY, "hour": 3600, "minute": 60, "second": 1
 _YEAR_PLACE = {"202312": 100, "20231231": 10_000, "20234": 10, "1949.083": 1}
 
 
-@dataclass(frozen=True)
+@frozen
 class Calendar:
     coding: Coding
     unit: Unit

@@ -15,6 +15,7 @@ from regband.arrays import Array
 from regband.data.layout import COMMENT
 from regband.data.stored import Stored
 from regband.errors import RegbandError
+from regband.frozen import frozen
 
 CHUNK = 12 * 2**20  # characters read at a time; larger buffers would be mapped afresh each time
 _SAMPLE, _PIECE = 2**20, 2**18
@@ -29,7 +30,7 @@ _CELLS = rb"""(?<=\n) (?P<comment> (?:\#\ |```) .*)
 _SPACES = rb"| (?P<edge> (?<=\n)[ \t]+ | [ \t]+(?=\n) ) | (?P<gap> [ \t]{2,} | \t )"
 
 
-@dataclass(frozen=True)
+@frozen
 class Text:
     stored: Stored
     encoding: str
@@ -114,7 +115,7 @@ class _Unclosed(Exception):
     line: int  # of the text at hand
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     name: str
     separator: bytes

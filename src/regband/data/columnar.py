@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from regband.data.labels import factorise
 from regband.data.layout import locate
 from regband.data.stored import Stored
 from regband.errors import RegbandError, quote
+from regband.frozen import frozen
 
 PARTITION_ROWS = 2**22  # one task for a worker
 _BATCH_VALUES = 10 * 2**19
@@ -83,7 +83,7 @@ def _fragment(stored: Stored, kind: str) -> Any:
     return form.make_fragment(pyarrow.py_buffer(content) if isinstance(content, bytes) else content)
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnarReader:
     stored: Stored
     kind: str

@@ -5,9 +5,8 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, time
-from functools import cached_property
 from typing import Any
 from zipfile import BadZipFile
 
@@ -21,6 +20,7 @@ from regband.data.layout import HEAD_ROWS, Header, Layout, best_header, fold, lo
 from regband.data.options import File
 from regband.data.stored import Stored
 from regband.errors import RegbandError, choose, listing, quote
+from regband.frozen import frozen, lazy
 
 Cells = list[list[Any]]
 
@@ -115,7 +115,7 @@ def _sign(code: str) -> str:
     return next((letters + sign for letters, sign in shown if unicodedata.category(sign) == "Sc"), "")
 
 
-@dataclass(frozen=True)
+@frozen
 class SheetReader:
     layout: Layout
     grid: pl.DataFrame
@@ -123,7 +123,7 @@ class SheetReader:
     stored: Stored
     sheet: str
 
-    @cached_property
+    @lazy
     def signs(self) -> dict[str, str]:
         """By folded name, the sign that the formats of a column's first numbers share. It opens the workbook again."""
         layout, signs = self.layout, {}

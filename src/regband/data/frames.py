@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from regband.data.cells import from_objects, zone_name
 from regband.data.forks import require_threads
 from regband.data.labels import Labels, factorise, from_cells
 from regband.errors import RegbandError, listing, quote
+from regband.frozen import frozen
 
 READ_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _BATCH_VALUES = 2**21
@@ -25,13 +25,13 @@ def is_pandas(data: object, kind: str = "DataFrame") -> bool:
 
 
 def open_frame(data: Any) -> Table:
+    if isinstance(data, pl.DataFrame):
+        return Table(data.columns, [PolarsReader(data.clone())], resident=True)
     if is_pandas(data):
         keys = data.columns.tolist()
         index = [name for name in data.index.names if name is not None and name not in keys]
         named = list(map(str, keys + index))
         return Table(named, [PandasReader(data, keys)], len(data), resident=True, hidden=named[len(keys) :])
-    if isinstance(data, pl.DataFrame):
-        return Table(data.columns, [PolarsReader(data.clone())], resident=True)
     if isinstance(data, pl.LazyFrame):
         require_threads()
         schema = data.collect_schema()
@@ -91,7 +91,7 @@ def _is_single(column: object) -> bool:
     return isinstance(column, str | bytes) or not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnsReader:
     """A mapping of names to columns. A single value stands for a column that repeats it."""
 
@@ -125,10 +125,14 @@ class PolarsReader(NamedTuple):
     frame: pl.DataFrame
 
     def read(self, names: Sequence[str], labels: Collection[str], summed: Sequence[str]) -> Iterator[Raw]:
-        yield Raw({name: self.frame.get_column(name) for name in names}, Place(range(len(self.frame))))
+        columns: dict[str, Column] = {}
+        for name in names:
+            column = self.frame.get_column(name)
+            columns[name] = column.to_numpy() if type(column.dtype) is pl.Float64 and name not in labels else column
+        yield Raw(columns, Place(range(self.frame.height)))
 
 
-@dataclass(frozen=True)
+@frozen
 class PandasReader:
     frame: Any
     keys: list[Any]  # of its columns
@@ -147,7 +151,7 @@ class PandasReader:
         return index.get_level_values(next(key for key in index.names if str(key) == name)).to_series()
 
 
-@dataclass(frozen=True)
+@frozen
 class DaskReader:
     """One partition of a Dask frame. On a cluster, the scheduler puts the computed frame in its place."""
 
@@ -159,7 +163,7 @@ class DaskReader:
         return PandasReader(frame, frame.columns.tolist(), self.origin).read(names, labels, summed)
 
 
-@dataclass(frozen=True)
+@frozen
 class LazyReader:
     frame: pl.LazyFrame
 

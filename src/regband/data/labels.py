@@ -1,15 +1,15 @@
 """Categories: each row's label as a code, so that text is handled once for each distinct value."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from regband.arrays import Array
+from regband.frozen import frozen, lazy
 
 UNSEEN = -1.0  # the position of a label that is not among the levels
 _FEW_ROWS = 500  # up to here a dict is quicker than a query
@@ -30,11 +30,11 @@ def _exact(label: str) -> Decimal | None:
 class Levels(tuple[str, ...]):
     """A category's labels in their order."""
 
-    @cached_property
+    @lazy
     def _positions(self) -> dict[Any, int]:
         return {label: position for position, label in enumerate(self)}
 
-    @cached_property
+    @lazy
     def _by_number(self) -> dict[Any, int]:
         numbers = {_exact(label): position for position, label in enumerate(self)}
         return numbers if len(numbers) == len(self) and None not in numbers else {}
@@ -49,7 +49,7 @@ class Levels(tuple[str, ...]):
         return list(map(self.position, labels)) if None in found else found
 
 
-@dataclass(frozen=True)
+@frozen
 class Labels:
     codes: Array  # positions in `labels`; -1 is missing
     labels: Sequence[str]

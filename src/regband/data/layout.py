@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from regband.data.labels import as_number
 from regband.data.reading import Reading
 from regband.data.totals import ENDING, as_numbers, find_totals, towering
 from regband.errors import RegbandError, counted, listing, quote, suggest
+from regband.frozen import frozen
 
 COMMENT = "\x01"  # stands for a comment, in the cell after the last column
 HEAD_ROWS = 200  # the header is among this many first rows
@@ -32,12 +33,13 @@ def fold(name: str) -> str:
 
 def locate(names: Collection[str], columns: Sequence[str], where: str, exact: bool = False) -> dict[str, int]:
     """The position of each name among the columns: as written, or else whatever its case and spaces."""
-    places: dict[str, list[int]] = {}
-    for position, column in enumerate(columns):
-        places.setdefault(column, []).append(position)
-    found = {}
+    places, found = dict(zip(columns, range(len(columns)))), {}
     for name in names:
-        matches = places.get(name) or [i for i, each in enumerate(columns) if not exact and fold(each) == fold(name)]
+        if name in places and (len(places) == len(columns) or columns.count(name) == 1):
+            found[name] = places[name]
+            continue
+        same: Callable[[str], str] = str if exact or name in places else fold
+        matches = [i for i, each in enumerate(columns) if same(each) == same(name)]
         if len(matches) > 1:
             raise RegbandError(f"{len(matches)} columns of {where} are named {quote(name)}. Rename all but one.")
         if not matches:
@@ -114,7 +116,7 @@ def units_row(grid: pl.DataFrame) -> int:
     return end if above_number and not any(word in grid[end:, i] for i, word in words) else 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """The rows under a header. A grid names its columns by position, and `rest` shows a cell too many or too few."""
 

@@ -15,6 +15,7 @@ from regband.data.forks import require_threads
 from regband.data.labels import Labels
 from regband.data.numbers import MEASURE, SPELLINGS, UNIT, customary_mark
 from regband.errors import RegbandError, listing, quote
+from regband.frozen import frozen
 
 _ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#nv", "#wert!")
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "<na>", "\\n", *_ERRORS)
@@ -67,7 +68,7 @@ class Cell(NamedTuple):
     row: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Evidence:
     """What the cells show. Only firsts are kept, so the sum over batches is the same however the rows are cut."""
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from regband.data.batch import Place, Raw, Table
@@ -11,6 +10,7 @@ from regband.data.chunks import Text
 from regband.data.frames import unreadable
 from regband.data.layout import locate
 from regband.errors import RegbandError
+from regband.frozen import frozen
 
 _HEAD = 2**20  # characters, in which every key occurs
 
@@ -37,7 +37,7 @@ def _records(lines: Iterable[str], name: str, first: int) -> Iterator[dict[str, 
         yield record
 
 
-@dataclass(frozen=True)
+@frozen
 class RecordReader:
     text: Text
     columns: Sequence[str]

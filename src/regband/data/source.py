@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,16 @@ from regband.data.layout import locate
 from regband.data.options import File
 from regband.data.reading import INTEGER, NUMBER, SEEN, Evidence, Reading, decide, examine, kind_of, native
 from regband.errors import RegbandError, quote
+from regband.frozen import frozen
 
 KEPT_VALUES = 2**25  # a file with no more used cells than this is read once and kept
 _COPIED_VALUES = 2**20  # a frame up to this size is copied; a later change to a larger one is detected
 _PROBE = 5 * limits.COLUMNS  # the first rows, in which a column of identifiers already shows
 _NOTHING = Evidence()
+_POLARS = pl.DataFrame | pl.LazyFrame
 
 
-@dataclass(frozen=True)
+@frozen
 class Stream:
     """A partition that is read, converted and coded afresh in every pass."""
 
@@ -68,7 +70,7 @@ def _with_labels(raw: Raw) -> Raw:
     return Raw({**raw.columns, **words}, raw.place, raw.notes) if words else raw
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     parts: Sequence[Batch | Stream]
     readings: Mapping[Use, Reading]
@@ -103,7 +105,7 @@ class Source:
         return replace(self, parts=[part.coded(levels) for part in self.parts]) if levels else self
 
 
-@dataclass(frozen=True)
+@frozen
 class Opened:
     """Data whose column names are known and whose rows are not yet read."""
 
@@ -131,10 +133,11 @@ class Opened:
     def source(self, uses: Sequence[Use], fold: Fold, known: Mapping[Use, Reading], remote: bool = False) -> Source:
         """Read the columns in these uses. `known` holds the fitted data's readings, and so marks new rows."""
         table, tables = self.table, (self.table, *self.more)
-        spelt = {name: table.columns[i] for name, i in self.locate([use.name for use in uses]).items()}
-        summed = () if known else tuple({use.name: None for use in uses if use.role != "text"})
+        places = self.locate([use.name for use in uses])
+        summed = () if known or not self.file else tuple({use.name: None for use in uses if use.role != "text"})
         raws = None if remote and not table.resident else self._load(tables, uses, summed)
-        notes = [f"The column {found!r} was taken for {name!r}." for name, found in spelt.items() if name != found]
+        spelt = table.columns
+        notes = [f"The column {spelt[i]!r} was taken for {name!r}." for name, i in places.items() if name != spelt[i]]
         if raws and not known and table.resident and not self.file and (plain := _plain_numbers(raws[0][0], uses)):
             readings = [plain]
         else:
@@ -260,7 +263,8 @@ def _plain_numbers(raw: Raw, uses: Sequence[Use]) -> dict[Use, Reading] | None:
 
 def open_data(data: Any, names: Collection[str], where: str = "the data") -> Opened:
     """Open whatever the user gave. In a file, the names that the formula mentions find the header."""
-    if isinstance(data, str | os.PathLike | File):
+    library = "polars" if isinstance(data, _POLARS) else "pandas" * is_pandas(data)
+    if not library and isinstance(data, str | os.PathLike | File):
         from regband.data.files import open_files
 
         file = data if isinstance(data, File) else File(data)
@@ -269,7 +273,6 @@ def open_data(data: Any, names: Collection[str], where: str = "the data") -> Ope
         first, *more = open_files(file, names)
         return Opened(first, options, where=where, file=file, more=more)
     try:
-        library = "pandas" if is_pandas(data) else "polars" * isinstance(data, pl.DataFrame | pl.LazyFrame)
         return Opened(open_frame(data), NUMBER, library, where)
     except READ_ERRORS as error:
         raise unreadable("the frame", error) from error

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from regband.data.labels import Labels
 from regband.data.layout import fold, locate
 from regband.data.stored import Stored
 from regband.errors import RegbandError, listing, quote
+from regband.frozen import frozen
 
 
 def open_statistical(stored: Stored, kind: str, encoding: str | None, names: Collection[str]) -> Table:
@@ -56,7 +56,7 @@ def _labelled(cells: pl.Series, values: list[float], labels: Mapping[Any, str]) 
     return Labels(codes, texts, ordered=True, numbers=values)
 
 
-@dataclass(frozen=True)
+@frozen
 class HeldReader:
     columns: Mapping[str, Column]
     rows: int

@@ -6,15 +6,15 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
 from regband.data.frames import unreadable
 from regband.errors import RegbandError
+from regband.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Stored:
     """A file as it was when first opened, or the content of a pipe, which can be read only once."""
 

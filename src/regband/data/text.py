@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from regband.data.chunks import Dialect, Text, unix
 from regband.data.layout import HEAD_ROWS, Header, Judged, Layout, best_header, blank, fold, locate, splits, units_row
 from regband.data.options import File
 from regband.data.totals import mentions_totals
+from regband.frozen import frozen
 
 _HEAD = 2**17  # characters in which the header is looked for, and again those in which the columns are judged
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -69,7 +70,7 @@ def _overlapped(parse: Callable[[bytes], Judged], chunks: Iterator[bytes]) -> It
         yield from [*map(Future.result, pending), final]
 
 
-@dataclass(frozen=True)
+@frozen
 class TextReader:
     text: Text
     separator: str

@@ -1,8 +1,6 @@
 """What follows from the way that rows are related."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +17,7 @@ from regband.fitting.series import Series
 from regband.fitting.subsample import SAMPLE_ROWS, join, lottery, take
 from regband.fitting.working import Working
 from regband.formula.specification import Specification
+from regband.frozen import frozen, lazy
 from regband.predictive import NORMAL, TEXTBOOK, ErrorKind
 from regband.predictive.base import ErrorModel
 from regband.predictive.scatter import NewErrors
@@ -29,7 +28,7 @@ _FEW_LEVELS = SAMPLE_ROWS // 100  # which a sample estimates nearly as well as a
 Folds = tuple[Values, list[tuple[Array, Array]]]  # the rows, and each fold's rows to fit and to predict
 
 
-@dataclass(frozen=True)
+@frozen
 class Dependence(ABC):
     """It is also what error models are trained on."""
 
@@ -55,7 +54,7 @@ class Dependence(ABC):
     def covariance(self) -> Covariance:
         """The default, which checks and predictions lean on whichever method was chosen."""
 
-    @cached_property
+    @lazy
     def coefficients(self) -> Coefficients:
         return Coefficients.of(self.covariance, self.passes.estimate)
 
@@ -73,7 +72,7 @@ class Dependence(ABC):
         starts = series.times[:: -(-len(series.times) // (cosine_count(len(series.times)) + 1))]
         return [(lambda values: np.searchsorted(starts, values[clock], "right") - 1, len(starts))]
 
-    @cached_property
+    @lazy
     def level_errors(self) -> LevelErrors:
         return level_errors(self.passes, self.related)
 
@@ -91,7 +90,7 @@ class Dependence(ABC):
     def variance(self) -> tuple[float, int]:
         return self.passes.estimate.variance, self.passes.estimate.df_resid
 
-    @cached_property
+    @lazy
     def wild_moves(self) -> Array:
         wild = Bootstrap("wild", interval="percentile", resamples=999)
         return wild.covariance(self.passes, self.resampling(), self.covariance).draws.moves
@@ -107,7 +106,7 @@ class Dependence(ABC):
             kind = TEXTBOOK if self.passes.linearised else NORMAL
         return kind.learn(training or self)
 
-    @cached_property
+    @lazy
     def _refitted(self) -> Working:
         """Rows to fit again, in an order that looks random. A sample must leave each level of an effect its rows."""
         passes, estimate = self.passes, self.passes.estimate

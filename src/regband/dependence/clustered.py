@@ -1,8 +1,5 @@
 """Rows in clusters, whose errors may be related in any way within one. A new row is in a new cluster."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from regband import limits
@@ -16,13 +13,14 @@ from regband.covariance.sandwich import SINGULAR, Sandwich
 from regband.dependence.base import Dependence, Folds
 from regband.errors import RegbandError, quote
 from regband.formula.groups import Groups
+from regband.frozen import frozen, lazy
 from regband.predictive import ErrorKind
 from regband.predictive.base import Cases
 from regband.predictive.scatter import NewErrors, Sum
 from regband.predictive.training import Residuals
 
 
-@dataclass(frozen=True)
+@frozen
 class ClusteredErrors(NewErrors):
     correlation: float  # within a cluster
     clusters: int
@@ -51,7 +49,7 @@ class Clustered(Dependence):
     units = "clusters"
     way = 0  # which of the columns of clusters
 
-    @cached_property
+    @lazy
     def grouping(self) -> Grouping:
         design = self.passes.estimate.design
         use = design.spec.clusters[self.way]
@@ -63,7 +61,7 @@ class Clustered(Dependence):
             )
         return grouping
 
-    @cached_property
+    @lazy
     def _left_out(self) -> clusters.LeftOut:
         return clusters.jackknife(self.passes, self.grouping)
 
@@ -79,7 +77,7 @@ class Clustered(Dependence):
     def related(self) -> list[Related]:
         return [(self.grouping.groups.codes, len(self.grouping.sizes))]
 
-    @cached_property
+    @lazy
     def residuals(self) -> Residuals:
         """Each row's error as predicted without its cluster, less the part that is the error of the line."""
         rows, (jackknife, moves) = self.passes.sample, self._left_out

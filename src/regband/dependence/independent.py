@@ -1,7 +1,5 @@
 """Rows whose errors are unrelated."""
 
-from functools import cached_property
-
 import numpy as np
 
 from regband.covariance import hc
@@ -12,6 +10,7 @@ from regband.covariance.bootstrap.units import RowUnits
 from regband.covariance.large.one_pass import default_coefficients
 from regband.covariance.sandwich import inflation
 from regband.dependence.base import Dependence, Folds
+from regband.frozen import lazy
 from regband.predictive import ErrorKind
 from regband.predictive.scatter import NewErrors
 from regband.predictive.training import Residuals
@@ -20,15 +19,15 @@ from regband.predictive.training import Residuals
 class Independent(Dependence):
     units = "rows"
 
-    @cached_property
+    @lazy
     def covariance(self) -> Covariance:
         return hc.jackknife(self.passes, tails=True)
 
-    @cached_property
+    @lazy
     def coefficients(self) -> Coefficients:
         return default_coefficients(self.passes) or Coefficients.of(self.covariance, self.passes.estimate)
 
-    @cached_property
+    @lazy
     def residuals(self) -> Residuals:
         rows = self.passes.sample
         return Residuals(rows, rows.residuals, rows.leverage, self.passes.estimate.df_resid)

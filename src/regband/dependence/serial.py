@@ -1,7 +1,6 @@
 """Rows in a series, whose errors are related to their neighbours in time."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from regband.errors import quote
 from regband.fitting.series import Series
 from regband.fitting.subsample import SAMPLE_ROWS, take
 from regband.formula.specification import Specification
+from regband.frozen import frozen, lazy
 from regband.predictive import ErrorKind
 from regband.predictive.base import Cases
 from regband.predictive.scales import undoing
@@ -31,7 +31,7 @@ _ORIGINS = 24
 _OFTEN = 0.15
 
 
-@dataclass(frozen=True)
+@frozen
 class SerialErrors(NewErrors):
     """For rows within the series, or with no time."""
 
@@ -69,11 +69,11 @@ class Serial(Dependence):
     def series(self) -> Series:
         return self.passes.series
 
-    @cached_property
+    @lazy
     def covariance(self) -> Covariance:
         return cosines.equal_weighted(self.passes.estimate, self.series)
 
-    @cached_property
+    @lazy
     def residuals(self) -> Residuals:
         """A long series is sampled by lot, since every so-many rows could skip a whole season."""
         rows, rho, length = self.passes.sample, max(self.series.correlation, 0), len(self.series.times)
@@ -102,7 +102,7 @@ class Serial(Dependence):
         origins = np.unique(np.linspace(count // 2, count - 1, _ORIGINS).round().astype(int))
         return values, [(np.arange(origin), np.arange(origin, count)) for origin in origins]
 
-    @cached_property
+    @lazy
     def wander(self) -> Wander:
         series, rows, estimate = self.series, self.series.rows, self.passes.estimate
         scale = undoing(estimate.design.spec)

@@ -1,7 +1,7 @@
 """Rows in two kinds of cluster, such as firms and years. A new row is in a new one of each."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 from regband.covariance import clusters, hc
 from regband.covariance.base import Covariance
@@ -14,6 +14,7 @@ from regband.dependence.clustered import Clustered, ClusteredErrors
 from regband.errors import RegbandError
 from regband.fitting.working import Working
 from regband.formula.groups import Groups, Occurring
+from regband.frozen import lazy
 from regband.predictive import ErrorKind
 from regband.predictive.scatter import NewErrors
 from regband.predictive.training import Residuals
@@ -27,11 +28,11 @@ class TwoWayClustered(Dependence):
     argument = "cluster"
     units = "clusters"
 
-    @cached_property
+    @lazy
     def _ways(self) -> tuple[Clustered, Clustered]:
         return Clustered(self.passes), _Second(self.passes)
 
-    @cached_property
+    @lazy
     def groupings(self) -> tuple[Grouping, Grouping, Grouping]:
         """By each column, and by their intersection."""
         first, second = (way.grouping for way in self._ways)
@@ -40,7 +41,7 @@ class TwoWayClustered(Dependence):
         keys, sizes = self.passes.scan(partial(_occurring, pairs), "Clusters").counted()
         return first, second, Grouping(replace(pairs, keys=keys), sizes)
 
-    @cached_property
+    @lazy
     def covariance(self) -> Covariance:
         (first, second), (*ways, cells) = self._ways, self.groupings
         if cells.number == self.passes.estimate.nobs:  # the same, but sooner
@@ -49,7 +50,7 @@ class TwoWayClustered(Dependence):
             both = clusters.jackknife(self.passes, cells).covariance
         return TwoWay.of(first.covariance, second.covariance, both, " and ".join(way.words for way in ways))
 
-    @cached_property
+    @lazy
     def _stronger(self) -> Clustered:
         """The way that leaves less information in the residuals. Rows are left out by it."""
         return min(self._ways, key=lambda way: (way.residuals.df, way.grouping.groups.name))

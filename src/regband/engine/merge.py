@@ -1,9 +1,10 @@
 """How summaries combine. Every merge is associative and keeps the order of the rows."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from regband.frozen import frozen
 
 
 def merge(left: Any, right: Any) -> Any:
@@ -18,7 +19,7 @@ def merge(left: Any, right: Any) -> Any:
     return left + right
 
 
-@dataclass(frozen=True)
+@frozen
 class Largest:
     """An elementwise maximum."""
 

@@ -1,7 +1,6 @@
 """Absorbed effects. Taking them out of every column leaves the same coefficients and residuals as their dummies."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -14,11 +13,12 @@ from regband.errors import counted, quote
 from regband.fitting.links import Cells, Links, reciprocal, sparse
 from regband.formula.design import Block, Design
 from regband.formula.groups import Groups
+from regband.frozen import frozen
 
 _LEFT = 1e-3  # the share of any combination of the columns that must be left for subtraction to be accurate
 
 
-@dataclass(frozen=True)
+@frozen
 class Effects:
     """The regression of every shifted column, the response last, on the dummies of `Design.effects`."""
 

@@ -1,8 +1,6 @@
 """The fitted line as a plain value: how rows are encoded, the coefficients, and what cannot be estimated. No rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +14,7 @@ from regband.fitting.absorb import Effects
 from regband.fitting.aliases import reference_columns
 from regband.formula.design import Block, Design
 from regband.formula.groups import Groups
+from regband.frozen import frozen, lazy
 
 
 class Likelihood(NamedTuple):
@@ -29,7 +28,7 @@ class Likelihood(NamedTuple):
     whole: bool  # every response is a whole number
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimate:
     """With X = QR, a contrast l becomes the direction c = R⁻ᵀl, so that its estimate has the error c'Q'ε."""
 
@@ -101,11 +100,11 @@ class Estimate:
         """The number of levels of each effect."""
         return dict(zip((each.name for each in self.groups), self.effects.counts())) if self.effects else {}
 
-    @cached_property
+    @lazy
     def groups(self) -> list[Groups]:
         return self.design.effects
 
-    @cached_property
+    @lazy
     def level_effects(self) -> Array:
         """One solution for the effects themselves. Only their sums over a row's levels mean anything."""
         assert self.effects is not None
@@ -123,16 +122,17 @@ class Estimate:
     def reported(self) -> Array:
         """The coefficients, with NaN where a term is aliased."""
         values = self.coefficients.copy()
-        values[[*self.aliases, *self.infinite]] = np.nan
+        for column in (*self.aliases, *self.infinite):
+            values[column] = np.nan
         return values
 
-    @cached_property
+    @lazy
     def projection(self) -> Array:
         """Turns a block into its rows of Q, followed by its residuals."""
         matrix = np.zeros((self.rank + 1, len(self.shifted) + 1))
         matrix[:-1, :-1] = self.whitening
         if not self.exact:
-            matrix[-1, :-1], matrix[-1, -1] = -self.shifted, 1
+            matrix[-1, :-1], matrix[-1, -1] = -self.shifted, 1.0
         return matrix
 
     def shift(self, contrasts: Array) -> Array:
@@ -146,9 +146,13 @@ class Estimate:
         result: Array = self.whitening @ self.shift(contrasts)
         return result
 
-    @cached_property
+    @lazy
     def coefficient_directions(self) -> Array:
-        return self.directions(np.eye(len(self.design.names)))
+        """`directions` of the identity."""
+        directions = self.whitening.copy()
+        if not self.effects:
+            directions[:, 0] -= self.whitening.dot(self.design.shift[:-1])
+        return directions
 
     def estimable(self, columns: Array, absorbed: bool = False) -> Array:
         """Which shifted rows obey the dependencies that the data obeyed. `absorbed` rows have lost their effects."""
@@ -162,7 +166,7 @@ class Estimate:
                 fine &= np.abs(columns[column] - weights @ columns) <= 1e-7 * size
         return fine
 
-    @cached_property
+    @lazy
     def takers(self) -> dict[int, Array]:
         """For each aliased column, the kept ones whose coefficients have taken in its effect."""
         shift, found = self.design.shift[:-1], {}
@@ -174,7 +178,7 @@ class Estimate:
             found[column] = np.flatnonzero(weights)
         return found
 
-    @cached_property
+    @lazy
     def references(self) -> set[int]:
         """The aliased columns that are the reference level of an interaction, whose other levels take them in."""
         return {

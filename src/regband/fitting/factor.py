@@ -21,7 +21,7 @@ class Factorisation(NamedTuple):
     kept: Array
     aliases: dict[int, Array]
     exact: bool = False  # the residuals are rounding error
-    inverse: Array | None = None  # R⁻ᵀ of the kept columns, where it is at hand
+    inverse: Array | None = None  # R⁻ᵀ, where it is at hand and all columns are kept
 
 
 def from_cross_products(products: Array, lengths: Array, offsets: Array, rows: int) -> Factorisation | None:
@@ -29,13 +29,14 @@ def from_cross_products(products: Array, lengths: Array, offsets: Array, rows: i
     if np.count_nonzero(lengths > 1e-11 * offsets + 1 / limits.LARGEST) < len(lengths):
         return None
     try:
-        lower = np.linalg.cholesky(products / lengths / lengths[:, None])
+        upper = np.linalg.cholesky(products).T
     except np.linalg.LinAlgError:
         return None
-    inverse = np.linalg.inv(lower)
-    if not max(np.vecdot(inverse.T, inverse.T).tolist()) <= _WELL_CONDITIONED / (1 if rows > 2_000 else 100):
+    inverse = np.linalg.inv(upper)  # by back substitution, which like Cholesky's method needs no scaling
+    scaled = inverse * lengths[:, None]
+    if not max(np.vecdot(scaled, scaled).tolist()) <= _WELL_CONDITIONED / (1 if rows > 2_000 else 100):
         return None
-    return Factorisation(lower.T * lengths, np.arange(len(products) - 1), {}, False, (inverse / lengths)[:-1, :-1])
+    return Factorisation(upper, np.arange(len(products) - 1), {}, False, inverse.T[:-1, :-1].copy())
 
 
 def from_triangle(full: Array, offsets: Array) -> Factorisation:

@@ -1,6 +1,6 @@
 """A family's likelihood near some line, as a weighted regression."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,13 @@ from regband.fitting.estimate import Estimate
 from regband.formula.design import Block, Design
 from regband.formula.families import Family
 from regband.formula.groups import Groups
+from regband.frozen import frozen
 
 NEAREST = 1e-12  # that a mean comes to an end of its range, as a share of the average
 _ESCAPES = 0.1  # a separated row moves by about 1 in every step, and the others end by standing still
 
 
-@dataclass(frozen=True)
+@frozen
 class Line:
     """Coefficients and absorbed effects, or a change in them."""
 
@@ -62,7 +63,7 @@ class Tally(NamedTuple):
     fractions: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Linearised:
     family: Family
     line: Line | None = None  # at first, each row is taken near its own response

@@ -5,8 +5,7 @@ is eliminated exactly. That leaves the Schur complement S for the levels of the 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import fields
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 from regband.arrays import Array, Whole, column_dots, slices
 from regband.engine.threads import merged_in_threads
 from regband.errors import RegbandError
+from regband.frozen import frozen, lazy
 
 DENSE_LEVELS = 1_000  # up to this many in the rest, S is inverted
 PRECISION = 1e-8  # of an absorbed column, as a share of its length
@@ -46,7 +46,7 @@ def reciprocal(values: Array) -> Array:
     return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Cells:
     """A sparse table that is summed over a pass. Pieces pile up, and are thinned whenever the pile doubles."""
 
@@ -69,7 +69,7 @@ class Cells:
         return sparse((np.concatenate(values), places), shape=self.shape)
 
 
-@dataclass(frozen=True)
+@frozen
 class Links:
     """D'WD, in plain arrays."""
 
@@ -99,7 +99,7 @@ class Links:
     def _rest(self) -> int:
         return len(self.weights) - self._first
 
-    @cached_property
+    @lazy
     def _above(self) -> Any:
         return sparse((self.shared, self.columns, self.pointers), shape=(len(self.weights), self._rest))
 
@@ -135,21 +135,21 @@ class Links:
     def levels(self, effects: Sequence[int]) -> Array:
         return np.concatenate([np.arange(self.starts[effect], self.starts[effect + 1]) for effect in effects])
 
-    @cached_property
+    @lazy
     def _across(self) -> Any:
         """The first effect by the rest."""
         end = self.pointers[self._first]
         parts = self.shared[:end], self.columns[:end], self.pointers[: self._first + 1]
         return sparse(parts, shape=(self._first, self._rest))
 
-    @cached_property
+    @lazy
     def _shares(self) -> Any:
         """The mean of the rest's dummies in each level of the first effect."""
         across = self._across
         scale = np.repeat(reciprocal(self.weights[: self._first]), np.diff(across.indptr))
         return sparse((across.data * scale, across.indices, across.indptr), shape=across.shape)
 
-    @cached_property
+    @lazy
     def _within(self) -> Any:
         """The rest by the rest."""
         from scipy.sparse import diags_array
@@ -159,7 +159,7 @@ class Links:
         above = sparse(parts, shape=(self._rest, self._rest))
         return sparse(above + above.T + diags_array(self.weights[self._first :]))
 
-    @cached_property
+    @lazy
     def _dense(self) -> tuple[Array, Array]:
         """S, and the root of its inverse."""
         if self._first * self._rest <= max(8 * len(self.shared), 10_000):
@@ -169,14 +169,14 @@ class Links:
         complement = self._within.toarray() - taken
         return complement, inverse_root(complement, self.weights[self._first :])
 
-    @cached_property
+    @lazy
     def _jacobi(self) -> Array:
         """The inverse of the diagonal of S, and 0 for a level that the first effect explains."""
         weights = self.weights[self._first :]
         diagonal = weights - np.bincount(self._across.indices, self._across.data * self._shares.data, self._rest)
         return reciprocal(diagonal * (diagonal > _ZERO * weights))
 
-    @cached_property
+    @lazy
     def _factorised(self) -> Callable[[Array], Array] | None:
         """Nearly S⁻¹, unless it costs too much. Levels that are poorly linked are also those that fill in little."""
         from scipy.sparse import diags_array
@@ -196,7 +196,7 @@ class Links:
         factors, back = splu(matrix.tocsc(), "NATURAL", diag_pivot_thresh=0), np.argsort(order)
         return lambda right: factors.solve(right[order])[back]
 
-    @cached_property
+    @lazy
     def rank(self) -> int:
         """Exact for two effects, or a small rest. Otherwise it may be too high, which widens the intervals."""
         present = [int(np.count_nonzero(self.weights[span])) for span in self.spans]
@@ -255,7 +255,7 @@ class Links:
         allowed = lengths * PRECISION / 100
         return self._descend(solution, residual, self._by_diagonal, allowed, _QUICK_ITERATIONS, impatient=True)
 
-    @cached_property
+    @lazy
     def _pieces(self) -> list[tuple[Any, Any]]:
         """The first effect's levels in runs that stay in cache."""
         count = max(len(self.shared) // max(2**17, 8 * self._rest), 1)
@@ -299,7 +299,7 @@ class Links:
     def exact_leverage(self) -> bool:
         return self._rest <= DENSE_LEVELS and self._first * self._rest <= _TABLE_VALUES
 
-    @cached_property
+    @lazy
     def _inverse(self) -> tuple[Any, Any, Array]:
         """S⁺, its product with each first level's shares p, and p'S⁺p. On many levels, its diagonal stands in."""
         from scipy.sparse import diags_array
@@ -344,20 +344,20 @@ class Links:
         lengths = np.sqrt(reciprocal(self.weights) @ totals**2)
         return column_dots(totals, self.solve(totals, lengths))
 
-    @cached_property
+    @lazy
     def _probe(self) -> tuple[Array, Array, Array]:
         """Arbitrary effects α, with D'WDα and the length of Dα."""
         effects = np.random.default_rng(0).normal(size=(len(self.weights), 2))
         sums = self.whole() @ effects
         return effects, sums, np.sqrt(column_dots(effects, sums))
 
-    @cached_property
+    @lazy
     def _well_linked(self) -> bool:
         _, sums, lengths = self._probe
         right = sums[self._first :] - self._shares.T @ sums[: self._first]
         return self._quickly(np.zeros_like(right), right, lengths)
 
-    @cached_property
+    @lazy
     def _unseen(self) -> Array:
         """Changes to the effects that no row of the fit would show."""
         effects, sums, lengths = self._probe

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -24,11 +23,12 @@ from regband.formula.design import Design, encode
 from regband.formula.learning import learn
 from regband.formula.specification import Formula, Specification
 from regband.formula.usable import Dropped, dropped_notes
+from regband.frozen import frozen, lazy
 
 Summary = TypeVar("Summary")
 
 
-@dataclass(frozen=True)
+@frozen
 class Lens:
     """Recasts blocks so that q accounts for the leverage of absorbed effects too. See covariance/absorbed.py."""
 
@@ -38,7 +38,7 @@ class Lens:
     doubt: float = 0.0  # a leverage this close to 1 may be 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Passes:
     estimate: Estimate
     source: Source
@@ -77,7 +77,7 @@ class Passes:
                     block = Working(block_of(estimate.design, batch, complete), estimate)
                 except IndexError:  # a level of an absorbed effect has gone missing
                     raise _changed() from None
-                squares = np.dot(block.residuals, block.residuals)
+                squares = block.residuals.dot(block.residuals)
             if not math.isfinite(squares):
                 raise _changed()
             if lens is not None and len(block):
@@ -87,10 +87,7 @@ class Passes:
         found = self.engine.scan(self.source, checked, rows or estimate.design.block_rows, task)
         summary, count, squares = found or (None, 0, 0)
         # A change to any value used changes the sum of squared residuals, so every pass recomputes it.
-        length = estimate.residual_squares**0.5
-        lengths = estimate.lengths + estimate.effects.explained if estimate.effects else estimate.lengths
-        rounding = 1e-13 * (np.abs(estimate.projection[-1]) @ lengths)
-        if count != estimate.nobs or abs(squares**0.5 - length) > 1e-10 * length + rounding:
+        if count != estimate.nobs or not _same_residuals(estimate, squares):
             raise _changed()
         return cast(Summary, summary)
 
@@ -104,15 +101,15 @@ class Passes:
         limits.require_memory(self.estimate.nobs * (len(design.spec.uses) + 6 * len(design.shift)), what, advice)
         return subsample.join(self.scan(lambda block: [block.rows.values], "Reading rows"))
 
-    @cached_property
+    @lazy
     def sample(self) -> Working:
         return subsample.sample(self)
 
-    @cached_property
+    @lazy
     def extent(self) -> extent.Extent:
         return extent.extent(self)
 
-    @cached_property
+    @lazy
     def series(self) -> series.Series:
         return series.series(self)
 
@@ -138,6 +135,14 @@ class Passes:
     @property
     def notes(self) -> list[str]:
         return [*self.source.notes, *self.read, *self.estimate.design.learnt.notes, *dropped_notes(self.dropped)]
+
+
+def _same_residuals(estimate: Estimate, squares: float) -> bool:
+    length = math.sqrt(estimate.residual_squares)
+    if (excess := abs(math.sqrt(squares) - length) - 1e-10 * length) <= 0:
+        return True
+    lengths = estimate.lengths + estimate.effects.explained if estimate.effects else estimate.lengths
+    return bool(excess <= 1e-13 * (np.abs(estimate.projection[-1]) @ lengths))  # the rounding of a close fit
 
 
 def _changed() -> RegbandError:

@@ -1,7 +1,5 @@
 """The rows in the order of time, and an AR(1) working model for their errors."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +10,7 @@ from regband.data.dates import date_text
 from regband.errors import RegbandError, counted, quote
 from regband.fitting.subsample import take
 from regband.fitting.working import Working
+from regband.frozen import frozen, lazy
 
 if TYPE_CHECKING:
     from regband.fitting.passes import Passes
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 _FEWEST_ROWS = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Timeline:
     calendar: Calendar
     end: float  # the last time
@@ -31,7 +30,7 @@ class Timeline:
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Series:
     name: str
     rows: Working
@@ -40,7 +39,7 @@ class Series:
     steps: Array  # each row's place on it
     notes: tuple[str, ...]
 
-    @cached_property
+    @lazy
     def _lagged(self) -> tuple[Array, Array, Array]:
         """The inverse of an AR(1) covariance is a quadratic in ρ, so three cross-products serve every ρ."""
         both = self.rows.augmented
@@ -53,7 +52,7 @@ class Series:
         logs = np.log(np.linalg.cholesky(whole - rho * lagged + rho**2 * inner).diagonal())
         return float(2 * (logs[:-1].sum() + (len(self.times) - len(self.rows.q)) * logs[-1]) - np.log1p(-rho * rho))
 
-    @cached_property
+    @lazy
     def correlation(self) -> float:
         """The REML estimate, kept a little short of a unit root, where a level's variance has no bound."""
         from scipy.optimize import minimize_scalar

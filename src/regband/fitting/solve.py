@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from regband.fitting.links import PRECISION
 from regband.formula.design import Block, Design
 from regband.formula.transforms import Triangle
 from regband.formula.usable import Dropped, dropped_notes, no_rows
+
+_Kernel = Callable[[Block], Any]
 
 
 class Solved(NamedTuple):
@@ -44,7 +47,7 @@ def solve(
     design: Design,
     source: Source,
     engine: Engine,
-    block_of: Callable[[Design, Batch, bool], Block] = lambda design, batch, complete: design.block(batch, complete),
+    block_of: Callable[[Design, Batch, bool], Block] = Design.block,
 ) -> Solved:
     """`block_of` alone turns a batch into the columns, the response and the weights.
 
@@ -52,7 +55,7 @@ def solve(
     """
     effects: Effects | None = None
 
-    def each_block(design: Design, kernel: Callable[[Block], Any], complete: bool, rows: int = 0) -> Any:
+    def each_block(design: Design, kernel: _Kernel, complete: bool, rows: int = 0) -> Any:
         known, groups = effects, design.effects if effects else []
 
         def within(batch: Batch) -> Any:
@@ -107,25 +110,28 @@ def solve(
         )
     if not len(kept):
         raise RegbandError("Every term is 0 in every row, so there is nothing to estimate.")
-    whitening = np.zeros((len(kept), len(design.names)))
-    whitening[:, kept] = np.linalg.inv(upper[:-1, :-1]).T if factor.inverse is None else factor.inverse
-    shifted, squares = upper[:-1, -1] @ whitening, upper[-1, -1] ** 2
-    step = np.zeros(len(shifted))
+    if (whitening := factor.inverse) is None:
+        whitening = np.zeros((len(kept), len(design.names)))
+        whitening[:, kept] = np.linalg.inv(upper[:-1, :-1]).T
+    shifted, squares = upper[:-1, -1].dot(whitening), upper[-1, -1] ** 2
+    coefficients = shifted.copy()
     if quick is None and not design.spec.family and _needs_refining(upper, nobs):
-        gradient, squares = each_block(design, lambda block: _gradient(block, shifted), not dropped)
+        gradient, squares = each_block(design, partial(_gradient, shifted), not dropped)
         improvement = whitening @ gradient.astype(float)
         step, squares = improvement @ whitening, max(squares - improvement @ improvement, 0)
-    coefficients = shifted + step
-    if design.spec.intercept:
-        coefficients[0] += design.shift[-1] - coefficients @ design.shift[:-1]
-        if np.count_nonzero(step):  # the refined digits would cancel away in floating point
-            moved = sum((Fraction(b) + Fraction(d)) * Fraction(s) for b, d, s in zip(shifted, step, design.shift))
-            coefficients[0] = float(Fraction(shifted[0]) + Fraction(step[0]) + Fraction(design.shift[-1]) - moved)
+        coefficients += step
+        refined = [Fraction(b) + Fraction(d) for b, d in zip(shifted, step)]
+        shifted = coefficients.copy()
+        if design.spec.intercept:  # the refined digits would cancel away in floating point
+            moved = sum(b * Fraction(s) for b, s in zip(refined, design.shift))
+            coefficients[0] = float(refined[0] + Fraction(design.shift[-1]) - moved)
+    elif design.spec.intercept:
+        coefficients[0] += design.shift[-1] - shifted.dot(design.shift[:-1])
     squares = 0.0 if factor.exact else float(squares)
     explained = upper[design.spec.intercept : -1, -1]
-    total = float(explained @ explained + squares + (effects.response_squares if effects else 0))
+    total = float(explained.dot(explained) + squares + (effects.response_squares if effects else 0))
     estimate = Estimate(
-        design, source.readings, coefficients, shifted + step, whitening, upper, kept, factor.aliases, lengths, nobs,
+        design, source.readings, coefficients, shifted, whitening, upper, kept, factor.aliases, lengths, nobs,
         float(total_weight), squares, total, factor.exact, bool(total**0.5 <= 1e-14 * shifted_away), effects,
     )  # fmt: skip
     return Solved(estimate, dropped, tuple(notes), tally)
@@ -139,7 +145,7 @@ def _needs_refining(upper: Array, nobs: int) -> bool:
     return bool(nobs <= 10_000 or condition + condition**2 * residual > 1e5 or residual < 1e-5)
 
 
-def _gradient(block: Block, coefficients: Array) -> tuple[Array, float]:
+def _gradient(coefficients: Array, block: Block) -> tuple[Array, float]:
     """X'e and e'e with about six more digits than float64 gives. X'e is in fractions, which add exactly."""
     matrix = _weighted(block)
     units = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=1, initial=0))[1])

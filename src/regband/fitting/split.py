@@ -1,8 +1,7 @@
 """Rows held in memory, and split by the values of some columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from regband.data.batch import Batch, Mixed, Use
 from regband.data.source import Opened, Source, batches
 from regband.formula.groups import Groups
 from regband.formula.learning import levels_in
+from regband.frozen import frozen, lazy
 
 
 def held(source: Source) -> Source:
@@ -41,7 +41,7 @@ def _codes(groups: Groups, parts: Sequence[Batch]) -> Array:
     return np.concatenate([groups.find(part.coded(levels).values) for part in parts])
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     source: Source  # in memory
     groups: Groups
@@ -51,22 +51,22 @@ class Split:
         parts: Any = self.source.parts
         return list(parts)
 
-    @cached_property
+    @lazy
     def codes(self) -> Array:
         """Each row's group, or -1."""
         return _codes(self.groups, self.parts)
 
-    @cached_property
+    @lazy
     def order(self) -> Array:
         """The rows, group by group, after those that have none."""
         return np.argsort((self.codes + 1).astype(np.min_scalar_type(len(self.groups))), kind="stable")
 
-    @cached_property
+    @lazy
     def starts(self) -> Array:
         """Of each group in that order, and the end of the last."""
         return np.bincount(self.codes + 1, minlength=len(self.groups) + 1).cumsum()
 
-    @cached_property
+    @lazy
     def _edges(self) -> Array:
         return np.cumsum([0, *map(len, self.parts)])
 

@@ -1,7 +1,6 @@
 """A bounded sample of the rows, which error models, plots and backtests hold in memory."""
 
 import zlib
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +9,7 @@ from regband.arrays import Array
 from regband.data.batch import Values
 from regband.fitting.estimate import Estimate
 from regband.fitting.working import Working
+from regband.frozen import frozen
 
 if TYPE_CHECKING:
     from regband.fitting.passes import Passes
@@ -37,7 +37,7 @@ def lottery(block: Working, sigma: float, turns: float = 1e4) -> Array:
     return tickets - np.floor(tickets)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Lowest:
     """The rows with the lowest tickets. Pieces pile up and are thinned now and then."""
 

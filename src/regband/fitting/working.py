@@ -9,6 +9,7 @@ from regband.data.batch import Batch
 from regband.fitting.estimate import Estimate
 from regband.fitting.links import reciprocal
 from regband.formula.design import Block
+from regband.frozen import lazy
 
 
 class Working:
@@ -25,18 +26,17 @@ class Working:
         augmented = estimate.projection @ within
         if self.root_weights is not None:
             augmented *= self.root_weights
-        self._fitted: Array | None = None
         self._hold(augmented)
 
     def _hold(self, augmented: Array) -> None:
-        augmented.flags.writeable = False  # several kernels may share a block
+        augmented.setflags(write=False)  # several kernels may share a block
         self.augmented, self.q, self.residuals = augmented, augmented[:-1], augmented[-1]
-        self._leverage: Array | None = None
 
     def recast(self, augmented: Array) -> "Working":
         """The same rows with another [q, e], which accounts for all of their leverage."""
         other = copy(self)
         other._effects = None
+        vars(other).pop("leverage", None)
         other._hold(augmented)
         return other
 
@@ -47,12 +47,10 @@ class Working:
     def rows(self) -> Batch:
         return self._block.rows
 
-    @property
+    @lazy
     def leverage(self) -> Array:
-        if self._leverage is None:  # before Python 3.12, cached_property would make the threads take turns
-            own = column_dots(self.q, self.q)
-            self._leverage = own if self._effects is None else np.minimum(own + self.absorbed_leverage, 1)
-        return self._leverage
+        own = column_dots(self.q, self.q)
+        return own if self._effects is None else np.minimum(own + self.absorbed_leverage, 1)
 
     @property
     def absorbed_leverage(self) -> Array:
@@ -67,12 +65,10 @@ class Working:
         """The shifted columns of the design, without the intercept."""
         return self.matrix[self._estimate.design.spec.intercept : -1]
 
-    @property
+    @lazy
     def fitted(self) -> Array:
         """Unweighted, with any absorbed effects, and less the shift of the response and any offset."""
-        if self._fitted is None:
-            self._fitted = self._estimate.fitted(self._block)
-        return self._fitted
+        return self._estimate.fitted(self._block)
 
     @property
     def response(self) -> Array:

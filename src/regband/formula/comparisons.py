@@ -1,7 +1,6 @@
 """Comparisons: what a quoted value stands for, and how two columns of labels are matched."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
@@ -14,13 +13,14 @@ from regband.data.reading import Reading
 from regband.errors import RegbandError, quote, suggest
 from regband.formula.dates import LABELS
 from regband.formula.syntax import Node
+from regband.frozen import frozen
 
 _OPERATORS = {
     ">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal, "==": np.equal, "!=": np.not_equal,
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
+@frozen
 class Quoted:
     """A quoted value as a number: a level's position, seconds since 1970 in UTC, or itself."""
 
@@ -33,7 +33,7 @@ class Quoted:
         return _seen(values) if self.kind == "category" else values, self.value
 
 
-@dataclass(frozen=True)
+@frozen
 class Paired:
     """The position of each level of the right column among those of the left. It is empty for numbers."""
 

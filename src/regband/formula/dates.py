@@ -1,7 +1,7 @@
 """The parts of a date, and season(): the part that the step of the series implies."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from regband.data.labels import UNSEEN, Levels
 from regband.data.reading import Reading
 from regband.errors import RegbandError, quote
 from regband.formula.syntax import Node
+from regband.frozen import frozen
 
 PARTS = ("year", "month", "quarter", "weekday", "hour", "season")
 # The labels of the parts that are numbered from 1.
@@ -24,7 +25,7 @@ LABELS = {
 _TIMES = 20_000  # the step is learnt from this many first distinct times, so that a stream is never held
 
 
-@dataclass(frozen=True)
+@frozen
 class DatePart:
     part: str
     coding: str  # as in a Calendar
@@ -65,7 +66,7 @@ class DatePart:
         return Levels(LABELS[self.part][number - 1] if self.part in LABELS else str(number) for number in self.present)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Distinct:
     """The lowest distinct values, whatever the order of the rows."""
 

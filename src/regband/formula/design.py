@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple, cast
 
@@ -18,6 +19,7 @@ from regband.formula.learning import Learnt
 from regband.formula.specification import Specification
 from regband.formula.usable import Dropped, refuse_infinite, usable
 from regband.formula.variables import Variable, evaluate
+from regband.frozen import frozen
 
 
 class Factor(NamedTuple):
@@ -54,7 +56,7 @@ class Block:
         return self.batch
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     spec: Specification
     learnt: Learnt
@@ -75,29 +77,32 @@ class Design:
         groups = [Groups.of(uses, self.learnt.levels, self.learnt.combinations.get(uses)) for uses in self.spec.effects]
         return sorted(groups, key=len, reverse=True)
 
+    @np.errstate(all="ignore")
     def matrix(self, values: Values, count: int, response: bool = False) -> Array:
         """The shifted columns for these rows. A missing value or an unseen level gives NaN."""
-        matrix = np.empty((len(self.names) + response, count))
-        matrix[: self.spec.intercept] = 1
-        shift = self.shift
-        with np.errstate(all="ignore"):
-            for _, factors, columns in self.terms:
-                part = self._factor(factors[0], values)
-                for factor in factors[1:]:  # the first factor varies fastest
-                    pairs = np.atleast_2d(self._factor(factor, values))[:, None] * part
-                    part = pairs.reshape(len(pairs) * pairs.shape[1], count)
-                if part.ndim == 1:
-                    np.subtract(part, shift[columns.start], out=matrix[columns.start])
-                else:
-                    np.subtract(part, shift[columns, None], out=matrix[columns])
-            if response:
-                np.subtract(self.response(values), shift[-1], out=matrix[-1])
-                if self.spec.offsets:
-                    matrix[-1] -= self.offset(values)
+        matrix, shift = np.empty((len(self.names) + response, count)), self.shift
+        if self.spec.intercept:
+            matrix[0] = 1
+        for _, factors, columns in self.terms:
+            part = self._factor(factors[0], values)
+            for factor in factors[1:]:  # the first factor varies fastest
+                pairs = np.atleast_2d(self._factor(factor, values))[:, None] * part
+                part = pairs.reshape(len(pairs) * pairs.shape[1], count)
+            if part.ndim == 1:
+                np.subtract(part, shift[columns.start, ...], matrix[columns.start])
+            else:
+                np.subtract(part, shift[columns, None], matrix[columns])
+        if response:
+            np.subtract(self.response(values), shift[-1, ...], matrix[-1])
+            if self.spec.offsets:
+                matrix[-1] -= self.offset(values)
         return matrix
 
     def numbers(self, variable: Variable, values: Values) -> Array:
-        return self._factor(Factor(variable, None), values)
+        if variable.node.kind == "name":
+            return values[variable.uses[0]]
+        result: Array = evaluate(variable.node, values, self.learnt.transforms)
+        return result
 
     def response(self, values: Values) -> Array:
         return self.numbers(self.spec.response, values)
@@ -121,15 +126,11 @@ class Design:
         return cast(DatePart, transforms[derived]).codes(values[factor.variable.uses[0]])
 
     def _factor(self, factor: Factor, values: Values) -> Array:
-        variable, levels = factor
-        if levels is not None:
-            codes = self.codes(factor, values)
-            dummies: Array = codes == levels[:, None]
-            return dummies if codes.min(initial=0) >= 0 else np.where(codes >= 0, dummies, np.nan)
-        if variable.node.kind == "name":
-            return values[variable.uses[0]]
-        result: Array = evaluate(variable.node, values, self.learnt.transforms)
-        return result
+        if factor.levels is None:
+            return self.numbers(factor.variable, values)
+        codes = self.codes(factor, values)
+        dummies: Array = codes == factor.levels[:, None]
+        return dummies if codes.min(initial=0) >= 0 else np.where(codes >= 0, dummies, np.nan)
 
     def block(self, batch: Batch, complete: bool = False) -> Block:
         """Encode the usable rows of fitted data. `complete` says that an earlier pass found all rows usable."""
@@ -159,8 +160,9 @@ class Design:
 
     def centre(self, block: Block) -> Array:
         """A shift for each column: one of its own middle values, which subtracts without rounding nearby."""
-        some = block.matrix[:, :: max(block.matrix.shape[1] // 64, 1)]
-        shift: Array = self.shift + np.sort(some, axis=1)[:, some.shape[1] // 2]
+        some = block.matrix[:, :: max(block.matrix.shape[1] // 64, 1)].copy()
+        some.sort()
+        shift: Array = self.shift + some[:, some.shape[1] // 2]
         shift[: self.spec.intercept] = 0
         return shift
 
@@ -171,13 +173,19 @@ def _is_finite(values: Array) -> bool:
 
 
 def encode(spec: Specification, learnt: Learnt) -> Design:
+    terms, names = _coded(spec, tuple([_labels(variable, learnt) for variable in spec.variables]))
+    return Design(spec, learnt, terms, names, np.zeros(len(names) + 1))
+
+
+@lru_cache(maxsize=32)
+def _coded(spec: Specification, found: tuple[Levels | None, ...]) -> tuple[tuple[Term, ...], tuple[str, ...]]:
     """Code each category by contrasts where the term without it is already spanned, and by all its levels if not."""
-    names, terms = ["Intercept"] * spec.intercept, []
+    names, terms, labels_of = ["Intercept"] * spec.intercept, [], dict(zip(spec.variables, found))
     spanned = spec.intercept or bool(spec.effects)
     for position, variables in enumerate(spec.terms):
         factors, suffixes = [], []
         for variable in variables:
-            labels = _labels(variable, learnt)
+            labels = labels_of[variable]
             if labels is None:
                 factors.append(Factor(variable, None))
                 suffixes.append(variable.columns)
@@ -202,7 +210,7 @@ def encode(spec: Specification, learnt: Learnt) -> Design:
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise RegbandError(f"Two terms would be named {quote(twice)}. Rename the column, or use it only once.")
-    return Design(spec, learnt, tuple(terms), tuple(names), np.zeros(len(names) + 1))
+    return tuple(terms), tuple(names)
 
 
 def _labels(variable: Variable, learnt: Learnt) -> Levels | None:

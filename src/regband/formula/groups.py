@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from regband.arrays import Array
 from regband.data.batch import Use, Values
 from regband.data.labels import Levels
 from regband.errors import RegbandError, quote
+from regband.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Groups:
     uses: tuple[Use, ...]
     labels: tuple[Levels, ...]
@@ -56,7 +56,7 @@ class Groups:
         return np.where(known, keys, -1).astype(np.intp)
 
 
-@dataclass(frozen=True)
+@frozen
 class Occurring:
     """The combinations met in a pass, with their rows. Pieces pile up, and are thinned whenever the pile doubles."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Generator, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -24,9 +24,10 @@ from regband.formula.tallies import Tally
 from regband.formula.transforms import Transform
 from regband.formula.usable import no_rows, refuse_infinite, usable
 from regband.formula.variables import evaluate, learners
+from regband.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Learnt:
     levels: Mapping[Use, Levels] = field(default_factory=dict)
     sizes: Mapping[Use, Array] = field(default_factory=dict)  # the rows of each level
@@ -38,6 +39,8 @@ class Learnt:
 def learn(spec: Specification, source: Source, scan: Callable[[Callable[[Batch], Any]], Any]) -> Learnt:
     """`scan` applies a kernel to every batch of the source and merges the results."""
     categories = [use for use in spec.uses if source.readings[use].kind == "category"]
+    if not categories and not spec.nodes:
+        return Learnt()
     found = learners(spec.nodes, source.readings)
     comparisons = [node for node in spec.nodes if node.kind == "comparison"]
     transforms = {call: ready for call, ready in found.items() if not isinstance(ready, Generator)}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from regband.data.batch import Use
@@ -14,6 +14,7 @@ from regband.formula.syntax import Node, parse_formula, quote_phrases, with_back
 from regband.formula.terms import expand
 from regband.formula.variables import FUNCTIONS, Variable, variable
 from regband.formula.weights import Weights
+from regband.frozen import lazy
 
 
 @dataclass(frozen=True)
@@ -31,34 +32,37 @@ class Specification:
     effects: tuple[tuple[Use, ...], ...]  # absorbed: each has a level for every combination of its columns
     family: Family | None  # None for least squares
 
-    @cached_property
+    def __hash__(self) -> int:
+        return hash(self.text)  # far quicker than that of all its trees
+
+    @lazy
     def clusters(self) -> list[Use]:
         return [use for use in (self.cluster, self.second_cluster) if use]
 
-    @cached_property
+    @lazy
     def placing(self) -> list[Use]:
         """The columns that put a row in a cluster, a series or a level of an effect."""
         return [*self.clusters, *filter(None, [self.time]), *(use for effect in self.effects for use in effect)]
 
-    @cached_property
+    @lazy
     def variables(self) -> list[Variable]:
         return list(dict.fromkeys(factor for term in self.terms for factor in term))
 
-    @cached_property
+    @lazy
     def in_terms(self) -> list[Use]:
         return list(dict.fromkeys(use for factor in (*self.variables, *self.offsets) for use in factor.uses))
 
-    @cached_property
+    @lazy
     def predictors(self) -> list[Use]:
         """What a new row must give."""
         return list(dict.fromkeys([*self.in_terms, *(use for effect in self.effects for use in effect)]))
 
-    @cached_property
+    @lazy
     def measured(self) -> set[Use]:
         """The predictors whose size counts, and not only the month or the side of a comparison that it falls in."""
         return {use for factor in self.variables if factor.derived is None for use in factor.uses}
 
-    @cached_property
+    @lazy
     def nodes(self) -> list[Node]:
         """Every piece of every expression. The keys of the learnt transforms are among them."""
         factors = (self.response, *self.variables, *self.offsets)
@@ -76,7 +80,7 @@ class Specification:
         family = self.family.name if self.family else "normal"
         return Formula(self.text, weights, cluster, time, second, family, bool(self.weights and self.weights.node))
 
-    @cached_property
+    @lazy
     def uses(self) -> list[Use]:
         parts = filter(None, (*self.in_weights, *self.clusters, self.time))
         return list(dict.fromkeys([*self.response.uses, *self.predictors, *parts]))
@@ -109,7 +113,7 @@ class Formula(NamedTuple):
                 f"The formula comes first and is text, such as 'y ~ x', not a {type(self.text).__name__}."
             )
         for argument, name in zip(self._fields[1:5], self[1:5]):
-            if not isinstance(name, str | None):
+            if not (name is None or isinstance(name, str)):
                 raise RegbandError(
                     f"{argument} names one column, as in {argument}='w', and cannot be a {type(name).__name__}. "
                     "Add the values to the table as a column."

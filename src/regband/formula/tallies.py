@@ -1,7 +1,7 @@
 """The levels of a category and their rows, counted over a pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ import polars as pl
 from regband import limits
 from regband.arrays import Array
 from regband.data.labels import Labels, Levels, as_number
+from regband.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally:
     """Labels in the order met, with their rows. Pieces pile up, and are thinned whenever the pile doubles."""
 

@@ -5,7 +5,7 @@ returns a plain value, which is replayed on new rows and written into a saved mo
 """
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,11 +15,12 @@ from regband.arrays import Array, triangle
 from regband.errors import RegbandError
 from regband.formula.comparisons import Paired, Quoted
 from regband.formula.dates import DatePart
+from regband.frozen import frozen
 
 _BINS = 2**14
 
 
-@dataclass(frozen=True)
+@frozen
 class Spread:
     count: int
     mean: float
@@ -39,7 +40,7 @@ class Spread:
         return Spread(count, mean, squares, min(self.least, other.least), max(self.most, other.most))
 
 
-@dataclass(frozen=True)
+@frozen
 class Triangle:
     """The R of a QR factorisation. Two of them add up to the R of the stacked rows."""
 
@@ -49,7 +50,7 @@ class Triangle:
         return Triangle(triangle(np.concatenate([self.factor, other.factor]).T))
 
 
-@dataclass(frozen=True)
+@frozen
 class Standardise:
     centre: float
     scale: float
@@ -58,7 +59,7 @@ class Standardise:
         return (values - self.centre) / self.scale
 
 
-@dataclass(frozen=True)
+@frozen
 class Polynomials:
     """Mixtures of the Legendre polynomials on the range of the data."""
 
@@ -72,7 +73,7 @@ class Polynomials:
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Powers:
     degree: int
 
@@ -80,7 +81,7 @@ class Powers:
         return np.array([values**power for power in range(1, self.degree + 1)])
 
 
-@dataclass(frozen=True)
+@frozen
 class Splines:
     knots: Array
     degree: int
@@ -89,7 +90,7 @@ class Splines:
         return _b_splines(self.knots, self.degree, values)
 
 
-@dataclass(frozen=True)
+@frozen
 class NaturalSplines:
     """The mixtures of cubic B-splines that do not bend at the ends of the data. They go on from there as lines."""
 

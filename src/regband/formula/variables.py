@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from regband.formula.comparisons import as_they_are, compare
 from regband.formula.dates import LABELS, PARTS, date_part
 from regband.formula.syntax import Node
 from regband.formula.transforms import Learning, Transform
+from regband.frozen import lazy
 
 _PLAIN: dict[str, Callable[[Array], Array]] = {
     "I": np.positive, "log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "exp": np.exp,
@@ -43,7 +43,7 @@ class Variable:
     reference: str | None = None
     derived: Node | None = None  # of a category that is not a column: the comparison, or the part of a date
 
-    @cached_property
+    @lazy
     def columns(self) -> list[str]:
         """Their names, if it is a number."""
         return [f"{self.name}[{i + 1}]" for i in range(self.width)] or [self.name]

@@ -1,8 +1,6 @@
 """The average response at some rows, in the units asked for, and how uncertain it and its sums are."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ import numpy as np
 from regband.arrays import Array, column_dots, quadratic
 from regband.covariance.base import Sampling, Student
 from regband.fitting.subsample import SAMPLE_ROWS
+from regband.frozen import frozen, lazy
 from regband.inference.predictor import Encoded, Predictor
 from regband.predictive.adaptive import Adaptive
 from regband.predictive.mean import Guess, LearntMean
@@ -19,7 +18,7 @@ _SURE = 2.5  # past this logarithm of a factor, the error says only that little 
 _LEAN = 0.4  # chosen on the lognormal designs of benchmarks/simulate.py predictions
 
 
-@dataclass(frozen=True)
+@frozen
 class Averages(ABC):
     """Intervals are made on a scale where the error is about symmetric, and `at` takes them to the units."""
 
@@ -72,7 +71,7 @@ def _plus(line: Student, own: Array, extra: Array, df: Any) -> Student:
 class Smeared(Averages):
     """Over normal errors, which for a logarithm gives exp(ŷ + s²/2)."""
 
-    @cached_property
+    @lazy
     def _errors(self) -> tuple[Array, Array]:
         points, weights, _ = self.predictor.errors.scatter(self.rows.cases)
         return points, weights
@@ -84,13 +83,13 @@ class Smeared(Averages):
     def at(self, offset: Any = 0.0) -> Array:
         return self._errors[1] @ self.outcomes(offset)
 
-    @cached_property
+    @lazy
     def slope(self) -> Array:
         points, weights = self._errors
         result: Array = np.maximum(weights @ self.scale.slope(self.rows.centre + points), 1e-300)
         return result
 
-    @cached_property
+    @lazy
     def _excess(self) -> Array:
         """The variance that comes of not knowing the errors' distribution, on the scale of the line."""
         points, weights = self._errors
@@ -103,7 +102,7 @@ class Smeared(Averages):
     def _widened(self, line: Student, extra: Array) -> Student:
         return _plus(line, line.std_error**2 / line.bias, extra, self.predictor.errors.model.df)
 
-    @cached_property
+    @lazy
     def sampling(self) -> Student:
         return self._widened(self.rows.cases.line.student, self._excess)
 
@@ -112,29 +111,29 @@ class Smeared(Averages):
         return self._widened(self._line_of(self.slope).student, extra)
 
 
-@dataclass(frozen=True)
+@frozen
 class Learnt(Averages):
     """By predictive/mean.py. Intervals are made for the logarithm of the height above the floor."""
 
     model: Adaptive
     mean: LearntMean
 
-    @cached_property
+    @lazy
     def _guesses(self) -> list[Guess]:
         return self.model.guesses(self.scale, self.rows.cases, [1, 1.01])
 
-    @cached_property
+    @lazy
     def _guess(self) -> tuple[Array, Array, Array]:
         """The first guess, the slope of its logarithm, and that of the same in the log of the spread."""
         guess, wider = self._guesses
         height = self.mean.reach.held(self.scale, guess.height, self.rows.cases.centre)
         return height, guess.slope, np.nan_to_num(100 * (wider.height / guess.height - 1))
 
-    @cached_property
+    @lazy
     def _hats(self) -> Array:
         return self.mean.hats(self.rows.cases.centre)
 
-    @cached_property
+    @lazy
     def slope(self) -> Array:
         result: Array = self._guess[0] * np.exp(self.mean.multiples @ self._hats)
         return result
@@ -158,7 +157,7 @@ class Learnt(Averages):
             result: Array = self.slope * np.exp(leaning) + self.scale.floor
         return result
 
-    @cached_property
+    @lazy
     def sampling(self) -> Student:
         line, (_, slope, bend) = self.rows.cases.line.student, self._guess
         scaled = Student(line.std_error * slope, line.df, line.bias)

@@ -2,13 +2,14 @@
 
 import numbers
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regband.arrays import Array
 from regband.errors import RegbandError, choose, quote
+from regband.frozen import frozen
 from regband.results import Result
 
 Level = float | Sequence[float] | Array
@@ -16,7 +17,7 @@ Level = float | Sequence[float] | Array
 
 def share(argument: str, value: Any) -> float:
     """A level or a content, from 0.5 up to but not including 1."""
-    if isinstance(value, bool) or not isinstance(value, float | numbers.Real):
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
         raise RegbandError(f"{argument} must be a number such as 0.95, not {quote(value)}.")
     value = float(value)
     if not 0.5 <= value <= 1 - 1e-12:
@@ -27,7 +28,7 @@ def share(argument: str, value: Any) -> float:
     return float(value)
 
 
-@dataclass(frozen=True)
+@frozen
 class Confidence:
     values: tuple[float, ...]
     side: str = "both"
@@ -41,7 +42,7 @@ class Confidence:
             and not isinstance(level, str)
             and getattr(level, "ndim", 1) > 0
         )
-        values = tuple(share("level", value) for value in (level if listed else [level]))
+        values = tuple(share("level", value) for value in level) if listed else (share("level", level),)
         if not values:
             raise RegbandError("The list of levels is empty. Give at least one, such as 0.95.")
         return cls(values, choose("side", side, ("both", "lower", "upper")), listed)

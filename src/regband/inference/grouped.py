@@ -1,8 +1,7 @@
 """One regression for each group of rows. Plain ones are solved together, and any other alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -26,13 +25,14 @@ from regband.formula.design import Design, encode
 from regband.formula.learning import learn, levels_in
 from regband.formula.specification import Formula, Specification
 from regband.formula.usable import dropped_notes, usable
+from regband.frozen import frozen, lazy
 from regband.inference.regression import Fitted
 from regband.methods import Choice, Method, select
 
 _VALUES = 100_000  # of a stack, which then stays in cache
 
 
-@dataclass(frozen=True)
+@frozen
 class Grouped:
     spec: Specification
     method: Method
@@ -76,7 +76,7 @@ class Grouped:
                 self._alone[group] = str(error)
         return self._alone[group]
 
-    @cached_property
+    @lazy
     def failed(self) -> dict[int, str]:
         others = np.setdiff1d(
             np.arange(len(self)), self.stacked[0] if self.stacked else [], assume_unique=True
@@ -85,7 +85,7 @@ class Grouped:
             group: found for group in counting(others, "Fitting") if isinstance(found := self.regression(group), str)
         }
 
-    @cached_property
+    @lazy
     def _levels(self) -> dict[Use, Levels]:
         """Of the response and the terms, in all groups together."""
         uses, parts = (*self.spec.response.uses, *self.spec.in_terms), self.split.parts
@@ -119,7 +119,7 @@ class Grouped:
             notes.append(f"{counted(len(self.failed), 'group')} of {by} cannot be fitted: {labels}.")
         return tuple(dict.fromkeys(notes))
 
-    @cached_property
+    @lazy
     def _design(self) -> Design | None:
         """One for all groups, where the groups can be stacked."""
         spec, source = self.spec, self.split.source
@@ -146,7 +146,7 @@ class Grouped:
                 matrix[:, missing], weights[-1][missing] = 0, 0
         return (matrices[0] if len(matrices) == 1 else np.hstack(matrices)), np.concatenate(weights)
 
-    @cached_property
+    @lazy
     def stacked(self) -> tuple[Array, Sequence[str], Stack] | None:
         """The groups that were solved together, the names of their terms, and their numbers."""
         design, starts = self._design, self.split.starts

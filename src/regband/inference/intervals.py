@@ -1,6 +1,6 @@
 """Intervals and tests for linear combinations of the coefficients, the coefficients themselves included."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from regband.results import Notes, Result, stacked
 
 def linear(
     fitted: Estimate,
-    names: list[str],
+    names: Sequence[str],
     estimate: Array,
     sampling: Sampling,
     notes: Notes,
@@ -43,23 +43,23 @@ def linear(
 def tabulated(
     names: Any, estimate: Array, sampling: Sampling, notes: Notes, levels: Confidence, family: Together = ALONE
 ) -> list[Result]:
-    blank = 0 * (estimate + sampling.std_error)
-    std_error = sampling.std_error + blank
+    blank = 0.0 * (estimate + sampling.std_error)  # NaN where either is
     above, below = sampling.tails(estimate)
-    p_value = {"both": 2 * np.minimum(above, below), "lower": above, "upper": below}[levels.side]
+    p_value = 2.0 * np.minimum(above, below) if levels.side == "both" else above if levels.side == "lower" else below
+    student = sampling if isinstance(sampling, Student) else None
     common = {
         "term": names,
         "estimate": estimate,
-        "std_error": std_error,
+        "std_error": sampling.std_error + blank,
         "statistic": sampling.statistic(estimate),
-        "df": blank + (sampling.df if isinstance(sampling, Student) else np.nan),
+        "df": blank + (student.df if student else np.nan),
         "p_value": family.adjusted(p_value) + blank,
     }
 
     def table(level: float) -> Result:
         tail = family.tail(levels.tail(level))
         low, high = levels.bounds(estimate, sampling.offset, tail)
-        critical = blank + (sampling.critical(1 - tail) if isinstance(sampling, Student) else np.nan)
+        critical = blank + (student.critical(1 - tail) if student else np.nan)
         return Result(common | {"critical": critical, "conf_low": low, "conf_high": high, "note": notes})
 
     return levels.each(table)
@@ -68,8 +68,8 @@ def tabulated(
 def coefficients(
     regression: Regression, levels: Confidence, simultaneous: bool = False, factors: bool = False
 ) -> Result:
-    fitted, names = regression.estimate, list(regression.estimate.design.names)
-    notes = taken_in(fitted, np.eye(len(names)))
+    fitted, names = regression.estimate, regression.estimate.design.names
+    notes = taken_in(fitted, np.eye(len(names))) if fitted.aliases else Notes(len(names))
     family = together(regression, fitted.coefficient_directions, levels) if simultaneous else ALONE
     table = stacked(linear(fitted, names, fitted.reported, regression.coefficients.sampling, notes, levels, family))
     return in_factors(regression.estimate.design.spec, table) if factors else table

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +14,7 @@ from regband.data.batch import Batch, Use
 from regband.data.options import File
 from regband.engine.threads import in_threads
 from regband.errors import RegbandError, choose, listing, quote
+from regband.frozen import frozen, lazy
 from regband.inference.confidence import Confidence
 from regband.inference.new import NewRows, open_new
 from regband.inference.outlook import Prospect
@@ -31,7 +31,7 @@ _ANSWER = ("estimate", "conf_low", "conf_high")
 _TOO_WIDE, _UNLIKELY = 4, 1e-3
 
 
-@dataclass(frozen=True)
+@frozen
 class Calibration:
     """A question about some readings, or about each row of a table of unknowns."""
 
@@ -166,7 +166,7 @@ def unknown(regression: Regression, solve_for: str | None, at: Any, columns: Col
     return use
 
 
-@dataclass(frozen=True)
+@frozen
 class _Curve:
     fixed: NewRows
     prospect: Prospect
@@ -218,7 +218,7 @@ class _Curve:
         size = self.predictor.block_rows
         return np.concatenate(in_threads(lambda some: read(self._rows(x[some])), slices(len(x), size)), axis=-1)
 
-    @cached_property
+    @lazy
     def _grid(self) -> tuple[Array, Array]:
         """Values of the predictor, dense in the data and thinning out far beyond, and the line at them."""
         low, high = self._range

@@ -1,6 +1,5 @@
 """What is to be expected of new rows and of their total under a family, on the scale of the response."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.special import fdtri, stdtr
 from regband.arrays import Array
 from regband.covariance.base import Sampling, Student
 from regband.formula.families import Family
+from regband.frozen import frozen
 from regband.inference.outlook import Outlook, Prospect
 from regband.inference.predictor import Encoded
 from regband.inference.regression import Regression
@@ -23,7 +23,7 @@ from regband.results import Notes
 _EVENTS = "It is the number of events: each row's value times its weight, added up."
 
 
-@dataclass(frozen=True)
+@frozen
 class Linked(Prospect):
     """Intervals for a mean are made on the scale of the link, and so stay in range."""
 

@@ -1,7 +1,6 @@
 """Adjusted means, comparisons of levels, and average effects."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from operator import or_
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from regband.errors import RegbandError, choose, listed, quote
+from regband.frozen import frozen
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import in_factors, linear, together, undone
 from regband.inference.regression import Fitted, Regression
@@ -21,7 +21,7 @@ from regband.results import Notes, Result, stacked
 _MEANS = ("level", "estimate", "std_error", "df", "conf_low", "conf_high", "note")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Cells:
     """Every combination of the `by` and `at` variables."""
 

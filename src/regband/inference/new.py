@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from regband.engine.threads import in_threads
 from regband.errors import RegbandError, quote
 from regband.fitting.subsample import join
 from regband.formula.usable import usable
+from regband.frozen import frozen
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
 from regband.results import Filling, Result, stacked
@@ -56,7 +57,7 @@ def _fitted_rows(regression: Regression, keep: Sequence[str]) -> Source:
     return opened.source(uses, engine.fold, {}, remote=engine.client is not None).coded(design.learnt.levels)
 
 
-@dataclass(frozen=True)
+@frozen
 class NewRows:
     regression: Regression
     source: Source

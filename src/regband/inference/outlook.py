@@ -1,14 +1,13 @@
 """What is to be expected of some new rows: their average, and the distribution of an actual value."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import fdtri, stdtr
 
 from regband.arrays import Array
+from regband.frozen import frozen, lazy
 from regband.inference.averages import Averages, averages
 from regband.inference.predictor import Encoded, Predictor
 from regband.inference.regression import Regression
@@ -28,7 +27,7 @@ class Outlook(NamedTuple):
     actual: Distribution | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Undone(Distribution):
     inner: Distribution
     scale: Scale
@@ -48,7 +47,7 @@ class Undone(Distribution):
         return self.inner.at_most(self.scale.to_line(values))
 
 
-@dataclass(frozen=True)
+@frozen
 class Possible(Distribution):
     """Kept to the range in which each row's value can lie."""
 
@@ -73,7 +72,7 @@ class Possible(Distribution):
         return np.where(never, 0, np.where(values >= self.most, 1, self.inner.at_most(values)))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Either(Distribution):
     chosen: Array
     first: Distribution
@@ -89,7 +88,7 @@ class _Either(Distribution):
         return np.where(self.chosen, self.first.at_most(values), self.second.at_most(values))
 
 
-@dataclass(frozen=True)
+@frozen
 class Prospect:
     """A regression, set to answer in some units with some error model."""
 
@@ -98,12 +97,12 @@ class Prospect:
     scale: Scale
     actual: bool  # whether actual values are asked about
 
-    @cached_property
+    @lazy
     def predictor(self) -> Predictor:
         needed = self.actual or self.scale is not IDENTITY
         return self.regression.predictor(self.kind if needed else None)
 
-    @cached_property
+    @lazy
     def _averaging(self) -> Predictor:
         """Only normal errors have a tail that is safe to pass through exp."""
         plain = self.scale is IDENTITY or self.kind.normal

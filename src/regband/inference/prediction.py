@@ -1,13 +1,12 @@
 """Intervals for the average and for actual values, row by row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from regband.arrays import Array
 from regband.errors import RegbandError, choose, switch
+from regband.frozen import frozen, lazy
 from regband.inference.confidence import Confidence
 from regband.inference.linked import prospect
 from regband.inference.outlook import Outlook, Prospect
@@ -24,7 +23,7 @@ _LOOSE = "Rare large cases could raise the average, so it is less certain upward
 _PULLED = "A few cases pull the average past the bounds that hold most of them."
 
 
-@dataclass(frozen=True)
+@frozen
 class Prediction:
     """A question about new rows, checked, and ready to answer block after block."""
 
@@ -66,7 +65,7 @@ class Prediction:
     def about_actual_values(self) -> bool:
         return self.interval in ("both", "prediction") or self.back_transform
 
-    @cached_property
+    @lazy
     def prospect(self) -> Prospect:
         return prospect(self.regression, self.kind, self.scale, self.about_actual_values)
 

@@ -1,6 +1,5 @@
 """All that a question about new rows needs, as a plain value: no rows and no passes."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from regband.fitting.extent import Extent
 from regband.fitting.links import reciprocal
 from regband.formula.design import Design
 from regband.formula.usable import refuse_weights
+from regband.frozen import frozen
 from regband.predictive.base import Cases
 from regband.predictive.scatter import NewErrors
 from regband.results import Notes, Result
@@ -28,7 +28,7 @@ SEPARATED = "It cannot be estimated: rows like it all had the same outcome (sepa
 _DEPENDENT = "It cannot be estimated: it breaks a linear dependency that holds in the data."
 
 
-@dataclass(frozen=True)
+@frozen
 class Encoded:
     """A block of new rows. A row that cannot be answered has a NaN estimate, and harmless values in `cases`."""
 
@@ -49,7 +49,7 @@ class Encoded:
         return Result({**columns, "note": self.notes})
 
 
-@dataclass(frozen=True)
+@frozen
 class Predictor:
     estimate: Estimate
     covariance: Covariance

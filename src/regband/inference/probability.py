@@ -1,12 +1,12 @@
 """The chance that an actual value lies above or below a threshold, or between two."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from regband.arrays import Array
 from regband.errors import RegbandError, quote
+from regband.frozen import frozen
 from regband.inference.linked import prospect
 from regband.inference.new import NewRows
 from regband.inference.outlook import Outlook, Prospect
@@ -31,7 +31,7 @@ def numbers(argument: str, values: Any) -> Array:
     return array
 
 
-@dataclass(frozen=True)
+@frozen
 class Chance:
     prospect: Prospect
     above: Array | None

@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from regband.fitting.passes import fit_source, open_formula
 from regband.fitting.series import Timeline
 from regband.formula.families import BINOMIAL
 from regband.formula.specification import Formula
+from regband.frozen import frozen, lazy
 from regband.inference.predictor import Predictor
 from regband.methods import Choice, Method, select
 from regband.predictive import ERRORS, FAMILY_ERRORS, ErrorKind
@@ -40,7 +40,7 @@ _TABLED = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Regression(ABC):
     estimate: Estimate
     method: Method
@@ -106,7 +106,7 @@ class Regression(ABC):
         return relation(spec).clock(spec)
 
 
-@dataclass(frozen=True)
+@frozen
 class Fitted(Regression):
     """Each part is worked out from the rows on first use."""
 
@@ -128,27 +128,27 @@ class Fitted(Regression):
         tabled = [_TABLED] * bool(events and spec.weights and estimate.variance > 2 and self.method.unequal_variance)
         return tuple(dict.fromkeys([*self.dependence.passes.notes, *estimate.notes, *self.coefficients.notes, *tabled]))
 
-    @cached_property
+    @lazy
     def coefficients(self) -> Coefficients:
-        if self.method.default and self._bias is None and self._observed is None:
+        if self.method.default and (not self.estimate.likelihood or (self._bias is None and self._observed is None)):
             return self.dependence.coefficients
         return Coefficients.of(self.covariance, self.estimate)
 
-    @cached_property
+    @lazy
     def _observed(self) -> Dependence | None:
         """The expected information is right only if the mean's shape is, and it misses the pull of a large amount."""
         passes = self.dependence.passes.observed() if self.method.default and not self.estimate.exact else None
         return None if passes is None else type(self.dependence)(passes)
 
-    @cached_property
+    @lazy
     def _bias(self) -> Array | None:
         return likelihood.bias(self.dependence.passes) if self.method.default else None
 
-    @cached_property
+    @lazy
     def aic(self) -> float:
         return likelihood.aic(self.dependence.passes)
 
-    @cached_property
+    @lazy
     def covariance(self) -> Covariance:
         rows, effects = self._observed or self.dependence, self.estimate.effects
         covariance = self.method.estimators[type(rows)](rows)
@@ -158,7 +158,7 @@ class Fitted(Regression):
             covariance = _allowing_for(self._bias, covariance, self.estimate)
         return covariance if effects is None else replace(covariance, absorbed=effects.rank)
 
-    @cached_property
+    @lazy
     def _level_errors(self) -> LevelErrors | None:
         if self.estimate.effects is None:
             return None
@@ -196,7 +196,7 @@ def _allowing_for(bias: Array, covariance: Covariance, estimate: Estimate) -> Co
     return replace(covariance.plus(np.outer(bias, bias)), notes=covariance.notes + (note,) * bool(names))
 
 
-@dataclass(frozen=True)
+@frozen
 class Saved(Regression):
     saved_notes: tuple[str, ...]
     saved_coefficients: Coefficients

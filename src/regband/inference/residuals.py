@@ -9,8 +9,7 @@ row's own residual, so that an outlier could hide itself. Learnt errors would to
 fold, without the rows of that fold.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -26,6 +25,7 @@ from regband.fitting.links import reciprocal
 from regband.fitting.passes import Passes
 from regband.fitting.subsample import lottery
 from regband.fitting.working import Working
+from regband.frozen import frozen, lazy
 from regband.inference.confidence import Confidence
 from regband.inference.linked import prospect
 from regband.inference.outlook import Outlook, Prospect
@@ -46,13 +46,13 @@ def _folds(rows: Working, passes: Passes) -> Array:
     return (lottery(rows, np.sqrt(passes.estimate.variance), turns=7_919.3) * _FOLDS).astype(int)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Without(Independent):
     """What errors are learnt from, less one fold. A fitted row's cluster and neighbours are among its other rows."""
 
     fold: int
 
-    @cached_property
+    @lazy
     def residuals(self) -> Residuals:
         whole = Independent(self.passes).residuals
         rows, kept = whole.rows, np.ones(len(whole.rows), bool)
@@ -62,7 +62,7 @@ class _Without(Independent):
         return whole.among(kept, self.passes)
 
 
-@dataclass(frozen=True)
+@frozen
 class LeftOut:
     """A question for the rows of the fit."""
 
@@ -75,11 +75,11 @@ class LeftOut:
         scale = scale_of(regression.estimate.design.spec, back_transform)
         return cls(regression.with_rows("A table of residuals"), levels, scale)
 
-    @cached_property
+    @lazy
     def _prospect(self) -> Prospect:
         return prospect(self.regression, self.regression.kind(None), IDENTITY, actual=False)
 
-    @cached_property
+    @lazy
     def predictor(self) -> Predictor:
         """Without the method's covariance, which is not used and can be costly on every row."""
         _ = self._learnt  # as for a prediction, the errors are learnt here, before threads share them
@@ -87,7 +87,7 @@ class LeftOut:
         plain = Covariance(matrix=whole.covariance.matrix, df=whole.covariance.df, description="")
         return replace(whole, covariance=plain, level_errors=None)
 
-    @cached_property
+    @lazy
     def _learnt(self) -> list[ErrorModel]:
         """The errors for each fold, or none where they rest on s alone."""
         kind, passes = self._prospect.kind, self.regression.dependence.passes

@@ -19,6 +19,7 @@ from regband.formula.dates import PARTS
 from regband.formula.design import Design, Factor
 from regband.formula.learning import Learnt
 from regband.formula.variables import evaluate
+from regband.frozen import frozen
 from regband.inference.names import spellings
 from regband.inference.new import NewRows
 from regband.inference.regression import Fitted
@@ -126,7 +127,7 @@ def require_few(count: int) -> None:
         )
 
 
-@dataclasses.dataclass(frozen=True)
+@frozen
 class _Set(Design):
     """Derived categories take given levels, or else keep to the values before a nudge, so that no slope is a jump."""
 

@@ -6,17 +6,16 @@ contrasts that is exact, and is Tukey's or Dunnett's rule. Where each has its ow
 cancel, so the contrasts are joined as normal ones and each keeps its own df.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
 
 from regband.arrays import Array, roots, slices
+from regband.frozen import frozen
 
 _DIRECTIONS, _FEWEST, _WORK = 2**15, 2**10, 2**29
 
 
-@dataclass(frozen=True)
+@frozen
 class Together:
     count: int = 1
     largest: Array | None = None  # quantiles, over directions of length 1, of the largest contrast

@@ -1,7 +1,6 @@
 """Tolerance limits: with confidence `level`, they hold at least the share `content` of cases like a given row."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +10,7 @@ from scipy import special
 from regband.arrays import Array, column_dots, roots
 from regband.dependence import Independent, relation
 from regband.errors import RegbandError, percent, quote
+from regband.frozen import frozen
 from regband.inference.confidence import Confidence, share
 from regband.inference.outlook import Prospect
 from regband.inference.predictor import Encoded, Predictor
@@ -25,7 +25,7 @@ _ROWS, _BIAS, _MARGIN, _REMOTE = 4, 1 / 500, 0.4, 0.1
 _GRID = np.sinh(np.linspace(0, 1, 161) ** 2 * 12)  # the line's standard error over σ, for long lists of rows
 
 
-@dataclass(frozen=True)
+@frozen
 class Tolerance:
     prospect: Prospect
     content: float

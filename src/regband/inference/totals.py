@@ -1,6 +1,6 @@
 """The sum of some new rows. They share the error of the line, and under clusters or time part of their own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from regband.arrays import Array
 from regband.covariance.base import Student
 from regband.errors import RegbandError, listing
+from regband.frozen import frozen
 from regband.inference.averages import Averages, Learnt
 from regband.inference.linked import Linked
 from regband.inference.new import NewRows
@@ -134,7 +135,7 @@ def _forecast(prospect: Prospect, rows: Encoded) -> Outlook:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Added(Distribution):
     """Two unrelated parts, whose distances from their medians add as squares."""
 

@@ -5,13 +5,14 @@ would be far too wide for them, so they get their own line and curves, as in a h
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regband.arrays import Array, column_dots
 from regband.fitting.subsample import represented
+from regband.frozen import frozen
 from regband.predictive.base import Cases, Distribution, ErrorModel, Placed
 from regband.predictive.curves import Curves, Rows, Seen, learn_curves
 from regband.predictive.mean import Guess, LearntMean, learn_mean
@@ -22,7 +23,7 @@ from regband.predictive.training import Residuals, Training
 _FEWEST_ABOVE = 8  # rows above the pile, for curves of their own
 
 
-@dataclass(frozen=True)
+@frozen
 class Above:
     """The rows above the pile."""
 
@@ -47,7 +48,7 @@ class Above:
         return [Guess.of(scale, centre, stretch * deviation).with_pile(*mixing) for stretch in stretches]
 
 
-@dataclass(frozen=True)
+@frozen
 class Adaptive(ErrorModel):
     curves: Curves
     df: float

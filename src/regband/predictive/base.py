@@ -1,7 +1,6 @@
 """What an error model provides: for some new rows, the distribution of actual values about the line."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,12 +8,13 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from regband.arrays import Array, roots
 from regband.covariance.base import Sampling
+from regband.frozen import frozen
 
 _SCORES = np.linspace(-8, 8, 65)  # normal scores that span every probability that float64 can tell from 0 and 1
 _HALVINGS = 12  # of that span, in a table of the law
 
 
-@dataclass(frozen=True)
+@frozen
 class Cases:
     """New rows, one in each column."""
 
@@ -120,7 +120,7 @@ class Law(Protocol):
         """`student` is the t quantile at the same probability."""
 
 
-@dataclass(frozen=True)
+@frozen
 class WithLine(Distribution):
     """centre ± √((width·q)² + line_variance·t²), which adds the line's error exactly where both are normal."""
 
@@ -166,7 +166,7 @@ class WithLine(Distribution):
         return scores, np.sign(scores) * np.array([self.law.quantile(_chance(scores), student), student]) ** 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Placed(Distribution):
     """centre + scale·inner."""
 

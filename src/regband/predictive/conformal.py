@@ -5,18 +5,18 @@ order statistics of those predictions ± |r|. One-sided bounds and probabilities
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from regband.arrays import Array
 from regband.errors import RegbandError, percent
+from regband.frozen import frozen
 from regband.predictive.base import Cases, Distribution, ErrorModel
 from regband.predictive.training import Training
 
 
-@dataclass(frozen=True)
+@frozen
 class LeftOut(Distribution):
     predictions: Array  # new rows by left-out rows, as offsets from the line
     residuals: Array
@@ -52,7 +52,7 @@ def _smallest(values: Array, place: int) -> Array:
     return values[:, place].copy()
 
 
-@dataclass(frozen=True)
+@frozen
 class JackknifePlus(ErrorModel):
     moves: Array
     residuals: Array

@@ -9,7 +9,6 @@ Both terms grow with the distance of p from ½, so quantiles never cross. On sma
 widths to s and q to t, which is the textbook interval.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from regband.arrays import Array, slices
 from regband.engine.threads import in_threads
 from regband.fitting.working import Working
+from regband.frozen import frozen
 from regband.predictive.base import Cases, Distribution, WithLine
 from regband.predictive.features import Basis, learn_basis, standardise
 from regband.predictive.law import EmpiricalLaw, learn_law
@@ -40,7 +40,7 @@ class Seen(NamedTuple):
     summary: Array  # the features of the fitted value, the centre and the log spread, which sum up all the others
 
 
-@dataclass(frozen=True)
+@frozen
 class Curves:
     basis: Basis
     # In units of sigma: the centre, the log spread, and for each side a plain term and one times the spread.

@@ -5,7 +5,7 @@ with a learnt chance of an extra 0. A share is binomial, with a learnt correlati
 miss shows in the rows' normal scores (Dunn and Smyth, 1996), whose own quantiles say where to read the distribution.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy.special import expit, ndtri
 
 from regband.arrays import Array
 from regband.formula.families import FAMILIES, Family
+from regband.frozen import frozen
 from regband.predictive.base import Cases, Distribution, ErrorModel
 from regband.predictive.law import learn_law
 from regband.predictive.outcomes import Amount, Calibrated, Calibration, Count, Rate, Share, WithZeros
@@ -22,7 +23,7 @@ _LEARNT_ROWS = 5_000  # for five parameters
 _WIDEST = 2.0  # the variance of the line past which a mean on the log scale says nothing more
 
 
-@dataclass(frozen=True)
+@frozen
 class Dispersed(ErrorModel):
     family_name: str
     values: Literal["counts", "rates", "amounts", "events", "trials", "shares"]

@@ -1,10 +1,9 @@
 """The smooth features on which the adaptive model's curves depend."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regband.arrays import Array, Whole
+from regband.frozen import frozen
 
 # A feature's kurtosis is about the rows over those that carry it. Past the usual, the penalty on it grows so that
 # about ten rows get half the weight, as the curves do on a whole sample of twenty.
@@ -12,7 +11,7 @@ _USUAL_KURTOSIS, _RARE = 10, 100.0
 MAX_WORK = 1e9  # Bounds rows × features², the cost of a Newton step.
 
 
-@dataclass(frozen=True)
+@frozen
 class Basis:
     """Smooth features of the predictors and the fitted value, constant beyond the range of the data."""
 

@@ -1,17 +1,16 @@
 """The distribution of standardised errors: their own quantiles, shrunk toward Student's t, with Pareto tails."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from regband.arrays import Array
+from regband.frozen import frozen
 
 _KNOTS = np.linspace(-1, 1, 41)  # as many for any number of rows, so that a saved model holds no residuals
 _HALF_TRUSTED = 40  # independent rows at which the empirical quantiles get half the weight
 
 
-@dataclass(frozen=True)
+@frozen
 class EmpiricalLaw:
     df: float
     student_share: float

@@ -6,12 +6,12 @@ spline of the line, which makes the means add up to the responses in each part o
 one multiple for all, which is Duan's smearing (1983).
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from regband.arrays import Array, column_dots, gram, quadratic
+from regband.frozen import frozen
 from regband.predictive.scales import Scale
 from regband.predictive.training import Residuals
 
@@ -36,7 +36,7 @@ class Reach(NamedTuple):
             return np.clip(guess, self.heights[0] * np.minimum(growth, 1), self.heights[1] * np.maximum(growth, 1))
 
 
-@dataclass(frozen=True)
+@frozen
 class LearntMean:
     reach: Reach
     knots: Array

@@ -1,6 +1,5 @@
 """The textbook: estimate ± t(n − k)·√(V(ŷ) + s²/w)."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,12 @@ from scipy.special import stdtr, stdtrit
 
 from regband.arrays import Array
 from regband.covariance.base import Sampling
+from regband.frozen import frozen
 from regband.predictive.base import Cases, Distribution, ErrorModel
 from regband.predictive.training import Training
 
 
-@dataclass(frozen=True)
+@frozen
 class ScaledT(Distribution):
     scale: Array
     df: float
@@ -27,7 +27,7 @@ class ScaledT(Distribution):
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Normal(ErrorModel):
     variance: float
     df: float

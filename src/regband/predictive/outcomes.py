@@ -1,13 +1,13 @@
 """Distributions of counts, amounts and shares with a given mean and variance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import betainc, betaln, gammainc, gammaincinv, gammaln, ndtr, ndtri, stdtrit, xlogy
 
 from regband.arrays import Array
+from regband.frozen import frozen
 from regband.predictive.base import Distribution
 from regband.predictive.law import EmpiricalLaw
 
@@ -29,7 +29,7 @@ def _least_whole(at_most: Callable[[Array, Array], Array], probability: Any, mea
     return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Count(Distribution):
     """The negative binomial, which is Poisson's where the variance is no more than the mean."""
 
@@ -61,7 +61,7 @@ class Count(Distribution):
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Amount(Distribution):
     """The gamma distribution."""
 
@@ -90,7 +90,7 @@ class Amount(Distribution):
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Share(Distribution):
     """A binomial share of as many trials as give the variance, rounded to the real ones. Exact where they agree."""
 
@@ -125,7 +125,7 @@ class Share(Distribution):
         return self._up_to(np.ceil(values * self._steps / self.unit - 1e-6) - 1)
 
 
-@dataclass(frozen=True)
+@frozen
 class WithZeros(Distribution):
     """0 with some chance, and otherwise as `inner`."""
 
@@ -149,7 +149,7 @@ class WithZeros(Distribution):
         return np.where(values == 0, np.logaddexp(np.log(self.chance), others), others)
 
 
-@dataclass(frozen=True)
+@frozen
 class Rate(Distribution):
     counts: Distribution
     exposure: Any
@@ -165,7 +165,7 @@ class Rate(Distribution):
         return self.counts.below(values * self.exposure)
 
 
-@dataclass(frozen=True)
+@frozen
 class Calibration:
     """The normal score at which to read a distribution for each probability: Student's t, or as the rows showed."""
 
@@ -181,7 +181,7 @@ class Calibration:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Calibrated(Distribution):
     inner: Distribution
     calibration: Calibration

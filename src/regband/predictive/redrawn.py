@@ -1,19 +1,19 @@
 """Bootstrap prediction: a resampled error of the line plus a resampled residual."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from regband.arrays import Array
 from regband.covariance.bootstrap.intervals import order_statistic, position, require_resamples
+from regband.frozen import frozen
 from regband.predictive.base import Cases, Distribution, ErrorModel
 from regband.predictive.training import Training
 
 RESAMPLES = 4_999  # enough for 99.9%
 
 
-@dataclass(frozen=True)
+@frozen
 class Drawn(Distribution):
     ordered: Array
 
@@ -28,7 +28,7 @@ class Drawn(Distribution):
         return position(self.ordered, values)
 
 
-@dataclass(frozen=True)
+@frozen
 class Resampling(ErrorModel):
     moves: Array
     errors: Array

@@ -1,11 +1,11 @@
 """An error model applied to new rows: with their weights, and with what they share when they are summed."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from regband.arrays import Array
+from regband.frozen import frozen
 from regband.predictive import ERRORS, ErrorKind
 from regband.predictive.base import Cases, ErrorModel
 
@@ -26,7 +26,7 @@ class Sum(NamedTuple):
     note: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class NewErrors:
     """For independent rows. Each other kind of dependence has its own."""
 

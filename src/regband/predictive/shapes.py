@@ -5,13 +5,13 @@ likelihood, which carries their uncertainty into the interval.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from regband.arrays import Array
+from regband.frozen import frozen
 from regband.predictive.base import Cases, Distribution, ErrorModel, WithLine
 from regband.predictive.training import Training
 
@@ -55,7 +55,7 @@ DENSITIES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Tabulated(ErrorModel):
     """Quantiles about the median, against normal scores."""
 

@@ -1,11 +1,11 @@
 """Penalised curves under a smooth loss, with approximate leave-one-out predictions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from regband.arrays import Array
+from regband.frozen import frozen
 
 # Maps predictions to each row's loss, its downhill slope and its curvature.
 Loss = Callable[[Array], tuple[Array, Array, Array]]
@@ -36,7 +36,7 @@ def spread_loss(size: Array, shape: float = 5) -> Loss:
     return loss
 
 
-@dataclass(frozen=True)
+@frozen
 class Smoother:
     """Ridge regression under any smooth loss, with predictions that leave out each row or cluster."""
 

@@ -1,19 +1,19 @@
 """The distribution of a sum or mean of errors: by convolution for a few, and from three moments for many."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtridf, stdtrit
 
 from regband.arrays import Array
+from regband.frozen import frozen
 from regband.predictive.base import Distribution, WithLine
 
 FEW = 100
 _LATTICE, _FINER = 2**13, 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Skewed(Distribution):
     """A shifted lognormal with this mean, deviation and skewness, read at t in place of the normal score."""
 
@@ -31,7 +31,7 @@ class Skewed(Distribution):
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Parts:
     """The variance of the errors' sum and that of the line, each with its degrees of freedom."""
 
@@ -64,7 +64,7 @@ def from_moments(mean: Any, third: Any, parts: Parts, floor: float | None = None
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Table:
     """Quantiles against normal scores, read at t, and going on straight past the ends."""
 
@@ -80,7 +80,7 @@ class _Table:
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class _AboveFloor(Distribution):
     logarithm: Distribution
     floor: float
@@ -90,7 +90,7 @@ class _AboveFloor(Distribution):
         return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Piled(Distribution):
     """A sum whose rows may all lie at their least value."""
 

@@ -4,13 +4,13 @@ A smooth law cannot put a chance on one value. So on each side of such a value, 
 a logistic regression, and the smooth law is made to pass through those chances.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
 from regband.arrays import Array
+from regband.frozen import frozen
 from regband.predictive.base import Distribution
 from regband.predictive.features import standardise
 
@@ -19,7 +19,7 @@ _WHOLE_SPREAD = 10  # in whole numbers that scatter more than this, no single va
 _RIDGE = 2.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Ties:
     gaps: Array  # pairs of neighbouring values, of which one is tied. Past an end of the data, one is infinite
     coefficients: Array  # for each gap, of the log odds of lying below it
@@ -67,7 +67,7 @@ def learn_ties(values: Array, features: Array, spread: float, zero: float) -> Ti
     return Ties(gaps, coefficients, (values[:, None] <= gaps[:, 0]).mean(axis=0), whole)
 
 
-@dataclass(frozen=True)
+@frozen
 class Tied(Distribution):
     smooth: Distribution
     ties: Ties

@@ -1,7 +1,5 @@
 """The residuals that error models learn from, made comparable to the error of a new row."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -11,9 +9,10 @@ from regband.covariance.sandwich import SINGULAR
 from regband.fitting.passes import Passes
 from regband.fitting.subsample import take
 from regband.fitting.working import Working
+from regband.frozen import frozen, lazy
 
 
-@dataclass(frozen=True)
+@frozen
 class Residuals:
     """At most a bounded sample. Each is multiplied by the root of its weight, and has a variance ∝ 1 − leverage."""
 
@@ -24,7 +23,7 @@ class Residuals:
     groups: Array | None = None  # rows that must be left out together
     correlation: float = 0.0  # within a group
 
-    @cached_property
+    @lazy
     def usable(self) -> Array:
         return self.leverage < SINGULAR
 

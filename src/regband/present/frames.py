@@ -1,5 +1,6 @@
 """Results as the user's kind of frame."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ import polars as pl
 
 from regband.results import Notes, Result
 
-_NO_NOTE = pl.Series([None], dtype=pl.String)
 _SHORT = 1_000  # rows, below which copying the numbers costs less than making a series of each column
 
 
@@ -17,20 +17,28 @@ def to_polars(result: Result) -> pl.DataFrame:
     if floats and count < _SHORT:
         joined = pl.Series(np.concatenate([columns[name] for name in floats]), nan_to_null=True)
         columns |= {name: joined.slice(i * count, count) for i, name in enumerate(floats)}
-    first, *others = [_series(name, column) for name, column in columns.items()]
-    return first.to_frame().hstack(others)
+    first, *others = map(_series, columns, columns.values())
+    return first.to_frame().hstack(others, in_place=True)
 
 
 def _series(name: str, column: Any) -> pl.Series:
     if type(column) is pl.Series:
         return column.alias(name)
+    if isinstance(column, tuple):
+        return _texts(name, column)
     if isinstance(column, Notes):
         if len(column.texts) == 1:
-            return _NO_NOTE.new_from_index(0, len(column)).alias(name)
+            return _texts(name, (None,)).new_from_index(0, len(column))
         return pl.Series(name, column.texts, dtype=pl.String).gather(column.codes)
     if isinstance(column, np.ndarray):
         return pl.Series(name, column, nan_to_null=True)
     return pl.Series(name, column, dtype=pl.String)
+
+
+@lru_cache(maxsize=32)
+def _texts(name: str, texts: tuple[str | None, ...]) -> pl.Series:
+    """The names of the terms come back in every table of a model. A frame takes its own copy of a series."""
+    return pl.Series(name, texts, dtype=pl.String)
 
 
 def to_frame(result: Result, pandas: bool, index: Any = None) -> Any:

@@ -1,12 +1,13 @@
 """A table of results as headings and cells, which the text and the HTML both lay out."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import polars as pl
 
 from regband.errors import percent
+from regband.frozen import frozen
 from regband.present.words import alike, columns_wide, interval, number, p_value, plain
 from regband.results import Notes
 
@@ -24,7 +25,7 @@ _STATISTICS = ("statistic", "df", "df_terms", "probability", "critical")
 _NAMES = {"std_error": "std. error", "p_value": "p-value", "df_terms": "terms' df"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Grid:
     headings: list[str]
     numeric: list[bool]
@@ -43,7 +44,7 @@ class Grid:
         return "\n".join([*table, *[""] * bool(self.footnotes), *self.footnotes])
 
 
-@dataclass(frozen=True)
+@frozen
 class Style:
     """What a table holds, so far as its columns do not tell."""
 

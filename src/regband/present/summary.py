@@ -1,14 +1,14 @@
 """The printed fit, for a terminal and for a notebook."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from regband.frozen import frozen
 from regband.present.grids import Grid
 from regband.present.templates import render
 from regband.present.words import wrapped
 
 
-@dataclass(frozen=True)
+@frozen
 class Summary:
     formula: str
     facts: str

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
+
+from regband.frozen import frozen
 
 _SWAPPED = str.maketrans(",.", ".,")
 
 
-@dataclass(frozen=True)
+@frozen
 class Units:
     sign: str = ""  # a currency, or "%" where 0.05 is written 5%
     comma: bool = False  # the decimal mark is a comma

@@ -1,8 +1,6 @@
 """How the response changes with each predictor, in words. One under an interaction or a curve gets its average."""
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +8,7 @@ import numpy as np
 from regband.errors import listing
 from regband.formula.design import Factor, Term
 from regband.formula.variables import Variable
+from regband.frozen import frozen, lazy
 from regband.inference import marginal
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import coefficients
@@ -42,7 +41,7 @@ def _of(term: Term) -> list[str]:
     return _varied(*(factor.variable for factor in term.factors))
 
 
-@dataclass(frozen=True)
+@frozen
 class Changes:
     regression: Fitted
     response: Response
@@ -51,7 +50,7 @@ class Changes:
     def _terms(self) -> tuple[Term, ...]:
         return self.regression.estimate.design.terms
 
-    @cached_property
+    @lazy
     def _coefficients(self) -> Result:
         return coefficients(self.regression, Confidence((self.response.level,)))
 

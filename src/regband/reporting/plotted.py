@@ -1,7 +1,7 @@
 """The numbers behind the plots, so that drawing computes nothing. All come from a bounded sample."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from regband.fitting.passes import Passes
 from regband.fitting.subsample import join, take
 from regband.fitting.working import Working
 from regband.formula.families import Family
+from regband.frozen import frozen
 from regband.inference.confidence import Confidence
 from regband.inference.forecast import future_rows
 from regband.inference.new import NewRows
@@ -138,7 +139,7 @@ def _moved_by_link(
         return x, family.mean(family.link(line) + family.link(actual) - family.link(fitted))
 
 
-@dataclass(frozen=True)
+@frozen
 class _First:
     """The first rows of a pass."""
 

@@ -1,6 +1,6 @@
 """How the response is spoken of: its name and units, and whether a change in it is an amount or a percentage."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from regband.data.excel import SheetReader
 from regband.data.layout import fold
 from regband.errors import counted, percent
 from regband.formula.families import BINOMIAL, Family
+from regband.frozen import frozen
 from regband.inference.regression import Fitted, Regression
 from regband.predictive.scales import IDENTITY, Scale, log_rate, undoing
 from regband.present.plots.contents import Measure
@@ -48,7 +49,7 @@ def is_clear(rows: Array) -> Flags:
     return (rows[:, 1] > 0) | (rows[:, 2] < 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Response:
     """Every sentence, table and axis about the response takes its words from here."""
 

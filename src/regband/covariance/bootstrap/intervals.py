@@ -1,8 +1,7 @@
 """Intervals from bootstrap draws: studentized, percentile and BCa (Davison and Hinkley, 1997)."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from regband.arrays import Array, pair_products, paired, slices
 from regband.covariance.base import Covariance, Joint, Sampling, Student, wald
 from regband.covariance.bootstrap.schemes import Draws
 from regband.errors import RegbandError
+from regband.frozen import frozen, frozen_by_name, lazy
 
 _MORE = "Ask for more with --resamples (in Python, rb.Bootstrap(resamples=...))."
 
@@ -42,7 +42,7 @@ def position(ordered: Array, value: Array) -> Array:
     return result
 
 
-@dataclass(frozen=True)
+@frozen
 class Empirical:
     std_error: Array
     student: Student  # the default's distribution, which also serves contrasts that lean on one unit alone
@@ -69,14 +69,14 @@ class Empirical:
         return resampled if self.student.pooled is None else np.where(self.student.pooled, pooled, resampled)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen_by_name
 class Resampled(Covariance):
     default: Covariance
     draws: Draws
     studentizer: Array  # the estimate on the data that each resample repeats
     influence: Array | None  # of each unit, for BCa
 
-    @cached_property
+    @lazy
     def _forms(self) -> Array:
         assert self.draws.covariances is not None
         return paired(self.draws.covariances).T
@@ -121,7 +121,7 @@ class Resampled(Covariance):
             'Fit with method="robust" to save the model.'
         )
 
-    @cached_property
+    @lazy
     def _whole(self) -> Array:
         return self._walds(np.eye(len(self.matrix)))
 

@@ -1,13 +1,12 @@
 """The bootstrap's schemes. Each turns uniform numbers into choices, and those into the moves of the coefficients."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from regband.arrays import Array, gram
 from regband.covariance.bootstrap.units import GroupUnits, RowUnits
+from regband.frozen import frozen, lazy
 
 FEW_UNITS = 30  # below this, two signs give too few distinct resamples
 _WEBB = np.sqrt([1.5, 1, 0.5, 0.5, 1, 1.5]) * [-1, -1, -1, 1, 1, 1]
@@ -18,7 +17,7 @@ class Draws(NamedTuple):
     covariances: Array | None  # each resample's own estimate, for studentizing
 
 
-@dataclass(frozen=True)
+@frozen
 class _OfUnits:
     units: RowUnits | GroupUnits
 
@@ -75,7 +74,7 @@ class Pairs(_OfUnits):
         return Draws(moves, bread @ self.units.pairs_meat(counts, moves) @ bread)
 
 
-@dataclass(frozen=True)
+@frozen
 class Residual:
     """Draw residuals with replacement: singly, or under time in runs that wrap around the end."""
 
@@ -105,7 +104,7 @@ class Residual:
         result = shifts.mT @ shifts
         return result
 
-    @cached_property
+    @lazy
     def _pool(self) -> Array:
         pool = (self.rows.residuals * np.sqrt(self.rows.inflation))[self.rows.inflation > 0]
         return np.asarray(pool - pool.mean())

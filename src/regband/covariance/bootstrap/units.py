@@ -5,19 +5,18 @@ each row.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from regband.arrays import Array, pair_positions, pair_products, slices
 from regband.covariance.sandwich import inflation
+from regband.frozen import frozen, lazy
 
 TILE_VALUES = 2**17
 PAIRED_COLUMNS = 64  # past this, the products of all pairs of columns would cost more than they save
 
 
-@dataclass(frozen=True)
+@frozen
 class RowUnits:
     q: Array  # one row of the data in each column
     residuals: Array
@@ -25,16 +24,16 @@ class RowUnits:
     def __len__(self) -> int:
         return len(self.residuals)
 
-    @cached_property
+    @lazy
     def inflation(self) -> Array:
         return inflation((self.q**2).sum(axis=0), 1)
 
-    @cached_property
+    @lazy
     def scores(self) -> Array:
         result: Array = (self.q * self.residuals).T
         return result
 
-    @cached_property
+    @lazy
     def shifts(self) -> Array:
         """How the fit moves when each unit is left out."""
         result: Array = self.scores * self.inflation[:, None]
@@ -57,7 +56,7 @@ class RowUnits:
         pairs = np.asarray(sum(np.dot(weights(some), pair_products(q[:, some]).T) for some in tiles))
         return np.asarray(pairs.take(self._positions, axis=1) / np.where(np.eye(len(q)), 1, np.sqrt(2)))
 
-    @cached_property
+    @lazy
     def _positions(self) -> Array:
         return pair_positions(len(self.q))
 
@@ -81,7 +80,7 @@ class RowUnits:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupUnits:
     """Clusters, or stretches of time (MacKinnon, Nielsen and Webb, 2023)."""
 
@@ -101,11 +100,11 @@ class GroupUnits:
         result: Array = np.einsum("gij,...gj->...gi", self.inverses, scores)
         return result
 
-    @cached_property
+    @lazy
     def shifts(self) -> Array:
         return self.adjust(self.scores)
 
-    @cached_property
+    @lazy
     def _wild(self) -> tuple[Array, Array]:
         return self.adjust(self.shifts), self.inverses @ self.blocks
 

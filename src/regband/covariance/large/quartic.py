@@ -1,18 +1,18 @@
 """‖K‖² without the rows. It serves many predictions at a cost that does not grow with the data, and a saved model."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
 from regband.arrays import Array, gram, pair_positions, pair_products, paired, quadratic, slices
+from regband.frozen import frozen, lazy
 
 WORK = 2**19  # values in one temporary array
 WIDEST = 64  # coefficients, for which the polynomial has two million terms
 _SAVED_UNIT = 1e-7  # about the error that rounding then gives to 1/df
 
 
-@dataclass(frozen=True)
+@frozen
 class Quartic:
     """A quadratic form in the products c_i·c_j."""
 
@@ -29,7 +29,7 @@ class Quartic:
         result: Array = self.unit * self.upper[pair_positions(_side(len(self.upper)))]
         return result
 
-    @cached_property
+    @lazy
     def _parts(self) -> tuple[Array, Array, Array]:
         """On large data nearly all of it is c'c·c'Fc. Of the rest, only eigenvalues beyond the slack are kept."""
         form = self._form
@@ -80,7 +80,7 @@ def _side(pairs: int) -> int:
     return int(np.sqrt(2 * pairs))
 
 
-@dataclass(frozen=True)
+@frozen
 class Bound:
     """An upper bound c'c·c'Fc, which a saved model keeps where it is too wide for the polynomial."""
 

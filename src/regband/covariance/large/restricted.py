@@ -1,17 +1,15 @@
 """‖K‖² for directions among the terms, where Q has further columns for absorbed effects."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from regband.arrays import Array, gram, paired
 from regband.covariance.adjusted import Squares
 from regband.covariance.large.quartic import WIDEST, Bound, Quartic, two_sided
 from regband.covariance.large.squares import ShortCuts
+from regband.frozen import frozen, lazy
 
 
-@dataclass(frozen=True)
+@frozen
 class Restricted:
     whole: ShortCuts
     rank: int  # of the terms, whose columns come first
@@ -37,7 +35,7 @@ class Restricted:
             return self._quartic.without_rows()
         return Bound(self.whole.bound().form[: self.rank, : self.rank])
 
-    @cached_property
+    @lazy
     def _quartic(self) -> Quartic:
         """Σ K[g, g]² + ‖Σ bb'‖² − Σ (b'b)², where b = Bc for each cluster."""
         axes, light, rank = self.whole.axes, self.whole.light, self.rank

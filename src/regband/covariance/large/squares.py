@@ -1,14 +1,14 @@
 """‖K‖² of the sandwich by whichever route is cheapest, since its definition takes a matrix of clusters by clusters."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from regband.arrays import Array, column_dots, gram, pair_products, paired, quadratic, slices
 from regband.covariance.large.quartic import WIDEST, WORK, Bound, Quartic, two_sided
 from regband.covariance.sandwich import Axes
+from regband.frozen import frozen, lazy
 
 FEW_UNITS = 64  # up to this many clusters, and some multiple in rows, the definition itself is quickest
 LARGE_CLUSTER = 2_000  # multiplications
@@ -23,7 +23,7 @@ def off_diagonal(b: Array, outer: Array) -> Array:
     return result
 
 
-@dataclass(frozen=True)
+@frozen
 class ShortCuts:
     axes: Axes
     slack: float  # the error allowed in 1/df
@@ -77,7 +77,7 @@ class ShortCuts:
         form = gram(axes.vectors * (axes.inflation * np.sqrt(each * (1 - axes.leverage))))
         return Bound(form if self.light is None else form + self.light * np.linalg.eigvalsh(self.light)[-1])
 
-    @cached_property
+    @lazy
     def _starts(self) -> Array:
         return np.arange(len(self.axes.leverage)) if self.axes.starts is None else self.axes.starts
 
@@ -85,7 +85,7 @@ class ShortCuts:
     def _units(self) -> int:
         return len(self.axes.leverage if self.axes.starts is None else self.axes.starts)
 
-    @cached_property
+    @lazy
     def _largest(self) -> float:
         return float(self.axes.leverage.max())
 
@@ -122,7 +122,7 @@ class ShortCuts:
                 np.matmul(u[some, own], axes.vectors[:, own].T, out=b[:, cluster])
             yield some, b.mT
 
-    @cached_property
+    @lazy
     def _extreme(self) -> Array:
         return self.axes.by_cluster(self.axes.leverage > _EXTREME) > 0
 
@@ -136,7 +136,7 @@ class ShortCuts:
             result += off_diagonal(low, outer := gram(low)) + 2 * (outer @ high * high).sum(axis=(1, 2))
         return result
 
-    @cached_property
+    @lazy
     def _quartic(self) -> Quartic:
         (size, count), starts = self.axes.vectors.shape, self._starts
         pairs = size * (size + 1) // 2

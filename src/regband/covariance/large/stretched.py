@@ -6,8 +6,8 @@ For a row, P is one number. For a cluster, each level is taken to add the cluste
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from regband.fitting.links import Links, reciprocal, sparse
 from regband.fitting.passes import Lens, Passes
 from regband.fitting.working import Working
 from regband.formula.groups import Groups
+from regband.frozen import frozen, lazy
 
 SMALL_SHARE = 0.02  # of a level in one cluster. Leaving it out would move a width by at most half as much.
 NO_SHARE = 1e-3  # below this it is left out
@@ -186,7 +187,7 @@ def overlaps(
     return Quartic.of(2 * two_sided(gram(full.T) - gram(plain.T)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Neighbours:
     """What ‖K‖² gains from pairs of rows in one level of the first effect: Σ uᵢ²uⱼ²(Pᵢⱼ² + 2Pᵢⱼ·qᵢ'qⱼ).
 
@@ -231,7 +232,7 @@ class Neighbours:
     def summed(self, basis: Array) -> float:
         return float(self._sum((np.dot(basis.T, self.u) ** 2).sum(axis=0, keepdims=True), _squares)[0])
 
-    @cached_property
+    @lazy
     def quartic(self) -> Quartic:
         ends, form = np.r_[self.starts, self.u.shape[1]], np.zeros(())
         for some in slices(len(self.starts), 16 * WORK * len(self.starts) // (self.u.size * len(self.u))):
@@ -245,7 +246,7 @@ def _squares(rows: Array) -> Array:
     return column_dots(rows.T, rows.T)
 
 
-@dataclass(frozen=True)
+@frozen
 class Stretched:
     """‖K‖² of stretched blocks, and what the effects add to it off the diagonal of K."""
 

@@ -1,12 +1,12 @@
 """Forecasts of future rows and of their sum, from what was learnt of a series."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from regband.arrays import Array, column_dots
+from regband.frozen import frozen
 from regband.predictive.base import Distribution
 from regband.predictive.wander import parts
 from regband.predictive.wander.parts import AR, LEVEL, NOISE, SEASON, SLOPE
@@ -21,7 +21,7 @@ class Ahead(NamedTuple):
     effects_error: Any = 0.0  # the standard error of absorbed effects, which the directions leave out
 
 
-@dataclass(frozen=True)
+@frozen
 class ShiftedT(Distribution):
     centre: Array
     scale: Array
@@ -54,7 +54,7 @@ class Forecast(NamedTuple):
         return ShiftedT(self.estimate, self.scale, self.df)
 
 
-@dataclass(frozen=True)
+@frozen
 class Wander:
     period: int
     damping: float

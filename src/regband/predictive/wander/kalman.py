@@ -5,12 +5,12 @@ factor of it whitens the rows and updates the state. The predictors are filtered
 their coefficients a flat prior.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from regband.arrays import Array, slices
+from regband.frozen import frozen
 from regband.predictive.wander import parts
 from regband.predictive.wander.parts import AR, LEVEL, NOISE, SEASON, SLOPE
 from regband.predictive.wander.settings import POWERS, Settings
@@ -20,7 +20,7 @@ _JITTER = 1e-13  # of each variance, so that a factor exists even where the nois
 _FLOATS = 4_000_000  # in one stack of matrices
 
 
-@dataclass(frozen=True)
+@frozen
 class History:
     columns: Array  # the predictors and then the residuals, both weighted
     roots: Array  # of the weights, which divide the noise and the AR(1) part but not the walks

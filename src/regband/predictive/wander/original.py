@@ -1,13 +1,13 @@
 """Forecasts in the units of the response, where the formula takes its logarithm or root."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from regband.arrays import Array
+from regband.frozen import frozen
 from regband.predictive.base import Distribution
 from regband.predictive.wander.forecast import Ahead, Forecast, Wander
 
@@ -28,7 +28,7 @@ def _smeared(function: Function, centre: Array, spread: Any) -> Array:
     return result
 
 
-@dataclass(frozen=True)
+@frozen
 class _Undone(Distribution):
     """The rows move by `shared` times one t, and what is left of their spread is averaged over."""
 
@@ -44,7 +44,7 @@ class _Undone(Distribution):
         return each.sum(keepdims=True) if self.summed else each
 
 
-@dataclass(frozen=True)
+@frozen
 class _Within(Distribution):
     """An expected value, kept between its estimate and the actual value's quantile, which a vast spread can pass."""
 
@@ -67,7 +67,7 @@ class Undone(NamedTuple):
     actual: Distribution
 
 
-@dataclass(frozen=True)
+@frozen
 class Original:
     wander: Wander
     inverse: Function

@@ -4,13 +4,13 @@ A setting gives the variances of the parts up to a common factor, the autocorrel
 recent size that multiplies every shock.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from regband.arrays import Array
+from regband.frozen import frozen
 from regband.predictive.wander.parts import AR, NOISE, SEASON, SLOPE
 
 POWERS = np.array([0, 0.5, 1])
@@ -23,7 +23,7 @@ _ALTERNATING = 3  # the AR(1) part's variance where ρ < 0. Those settings are t
 _POINTS, _MULTIPLIERS = 59, [27, 18, 1, 12, 7, 8, 21]
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """One in each row."""
 

@@ -159,11 +159,10 @@ class Coefficients:
     """What a covariance says about the coefficients alone, which on big data is cheaper than the whole of it."""
 
     sampling: Sampling
-    matrix: Array
     description: str
     notes: tuple[str, ...]
 
     @classmethod
     def of(cls, covariance: Covariance, estimate: Estimate) -> "Coefficients":
         sampling = covariance.sampling(estimate.coefficient_directions)
-        return cls(sampling, covariance.matrix, covariance.description, covariance.notes)
+        return cls(sampling, covariance.description, covariance.notes)

@@ -77,7 +77,7 @@ def coefficients(
 
 def together(regression: Regression, directions: Array, levels: Confidence) -> Together:
     shared = regression.covariance.df if regression.method.textbook else np.inf
-    return Together.of(regression.coefficients.matrix, directions, shared, 2 if levels.side == "both" else 1)
+    return Together.of(regression.covariance.matrix, directions, shared, 2 if levels.side == "both" else 1)
 
 
 def undone(table: Result, inverse: Callable[[Array], Array], slope: Callable[[Array], Array]) -> Result:
@@ -115,7 +115,7 @@ def taken_in(fitted: Estimate, contrasts: Array) -> Notes:
 
 def vcov(regression: Regression) -> Array:
     directions, blank = regression.estimate.coefficient_directions, 0 * regression.estimate.reported
-    matrix = directions.T @ regression.coefficients.matrix @ directions
+    matrix = directions.T @ regression.covariance.matrix @ directions
     result: Array = (matrix + matrix.T) / 2 + blank + blank[:, None]
     return result
 

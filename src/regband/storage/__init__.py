@@ -116,7 +116,7 @@ def _restored(content: dict[str, Any]) -> Saved:
         bool(content["pandas"]),
         {(name, False): found for name, found in from_json(content["checks"], Mapping[str, Verdicts]).items()},
         from_json(content["notes"], tuple[str, ...]),
-        Coefficients(sampling, covariance.matrix, covariance.description, ()),
+        Coefficients(sampling, covariance.description, ()),
         covariance,
         from_json(content["extent"], Extent),
         from_json(content["errors"], Mapping[str, NewErrors]),

@@ -1,4 +1,4 @@
-"""Where most rows would have to be kept for the df, those of the coefficients alone are summed in the pass."""
+"""Where most rows would have to be kept for the df, the coefficients alone get their errors and df in the pass."""
 
 from functools import partial
 
@@ -16,10 +16,10 @@ _INFLATION = 1e6  # the largest VIF, at which (X'X)⁻¹ still gives the leverag
 _RANGE = 1e50  # of a variance, whose square is taken
 
 
-def _sums(shift: Array | None, variance: float, block: Working) -> tuple[Array, Array, Array, Array, Largest]:
-    """The meat and the fourth powers; for each coefficient, tr K − c'c and an upper bound of ‖K‖²; the top leverage.
+def _sums(shift: Array | None, variance: float, block: Working) -> tuple[Array, Array, Array, Largest]:
+    """For each coefficient, its variance, tr K − c'c and a bound on ‖K‖². Then the fourth powers and top leverage.
 
-    In place of q, the block holds each row's pull on the coefficients, (X'X)⁻¹x. That spares a matrix product.
+    In place of q, the block holds each row's pull on the coefficients, (X'X)⁻¹x. That spares two matrix products.
     """
     leverage = column_dots(block.q, block.matrix[:-1])
     if block.root_weights is not None:
@@ -27,12 +27,10 @@ def _sums(shift: Array | None, variance: float, block: Working) -> tuple[Array, 
     inflated, shares = sandwich.inflation(leverage, 1), block.q * block.q
     if shift is not None:
         shares[0] = (block.q[0] - np.dot(shift, block.q)) ** 2
-    excess = np.dot(shares, inflated - 1)
+    sums = np.array([np.dot(shares, (block.residuals * inflated) ** 2), np.dot(shares, inflated - 1)])
     shares *= shares
     squares = np.dot(shares, inflated**2 * inflated)
-    del shares  # so that the moves take its place in the cache
-    meat, fourth = gram(sandwich.row_moves(block, inflated)), sandwich.fourth_powers(block, inflated, variance)
-    return meat, fourth, excess, squares, Largest(leverage.max())
+    return sums, squares, sandwich.fourth_powers(block, inflated, variance), Largest(leverage.max())
 
 
 def default_coefficients(passes: Passes) -> Coefficients | None:
@@ -50,13 +48,11 @@ def default_coefficients(passes: Passes) -> Coefficients | None:
     if inflation > _INFLATION or max(length.max(), 1 / length.min()) > _RANGE:
         return None
     kernel = partial(_sums, design.shift[:-1] if design.spec.intercept else None, estimate.variance)
-    pulls, fourth, excess, squares, largest = passes.scan(kernel, "Jackknife", basis=inverse)
-    upper, kept = estimate.triangle[:-1, :-1], estimate.kept
-    meat, squares = upper @ pulls[kept][:, kept] @ upper.T, squares / length**2
+    (variance, excess), squares, fourth, largest = passes.scan(kernel, "Jackknife", basis=inverse)
+    squares = squares / length**2
     bias, kurtosis = 1 + excess / length, sandwich.excess_kurtosis(fourth)
     rough = largest.value * (squares / bias**2).max() > light.SLACK / light.strictness(kurtosis)
     if largest.value >= sandwich.SINGULAR or (rough and not too_many):
         return None
     df = sandwich.with_tails((bias**2 / np.maximum(squares, 1e-300)).clip(1, estimate.df_resid), kurtosis)
-    std_error = np.sqrt(np.maximum(column_dots(meat @ directions, directions), 0))
-    return Coefficients(Student(std_error, df, bias), meat, hc.WITH_TAILS, ())
+    return Coefficients(Student(np.sqrt(variance), df, bias), hc.WITH_TAILS, ())

@@ -274,3 +274,23 @@ def test_the_rise_of_a_cycle_is_not_carried_on():
     y = 100 * np.sin(np.cumsum(2 * np.pi / 11 + np.random.default_rng(0).normal(0, 0.1, len(t))))
     end = 200 + int(np.diff(y)[199:].argmax())
     assert rb.fit("y ~ t", {"y": y[: end + 1], "t": t[: end + 1]}, time="t").forecast(11)["estimate"].max() < 200
+
+
+def held_out(draw, rows, steps):
+    """The share of values covered, and the mean width, over some series."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(60):
+        y = draw(rng, rows + steps)
+        table = rb.fit("y ~ t", {"y": y[:rows], "t": np.arange(rows)}, time="t").forecast(steps)
+        low, high = table["pred_low", "pred_high"].to_numpy().T
+        found.append([np.mean((low <= y[rows:]) & (y[rows:] <= high)), np.mean(high - low)])
+    return np.mean(found, axis=0)
+
+
+def test_growth_by_a_percentage_is_covered_without_a_logarithm():
+    assert held_out(lambda rng, n: np.exp(rng.normal(0.05, 0.02, n).cumsum()), 40, 12)[0] > 0.93
+
+
+def test_a_steep_series_that_keeps_to_its_line_keeps_narrow_bounds():
+    covered, width = held_out(lambda rng, n: 3 * np.arange(n) + rng.normal(size=n), 100, 12)
+    assert covered > 0.95 and width < 1.5 * 3.92

@@ -26,6 +26,7 @@ from regband.predictive.scatter import NewErrors, Sum
 from regband.predictive.training import Residuals
 from regband.predictive.wander import learn
 from regband.predictive.wander.forecast import Wander, fading_pairs
+from regband.predictive.wander.turning import turning
 
 _ORIGINS = 24
 _OFTEN = 0.15
@@ -113,6 +114,8 @@ class Serial(Dependence):
             None if rows.root_weights is None else rows.roots[used],
         )
         wander = learn(rows.q[:, used], rows.residuals[used], sizes, roots, series.steps[used], series.modelled_period)
+        values = rows.fitted[used] + rows.residuals[used] / rows.roots[used]
+        wander = turning(wander, values, rows.roots[used] ** 2, series.steps[used])
         often_zero = sizes is not None and not scale and sizes.min() == 0 and _OFTEN < np.mean(sizes == 0) < 1
         return replace(wander, when_positive=float(rows.response[rows.response > 0].mean())) if often_zero else wander
 

@@ -182,7 +182,7 @@ class Prospect:
             critical = self.predictor.covariance.band(sampling, abs(2 * probability - 1))
             return mean.at(np.sign(probability - 0.5) * critical * sampling.std_error)
 
-        if self.actual or self.scale is not IDENTITY:
+        if self.actual:
             actual = self._in_units(self.predictor.errors.model.actual(rows.cases, smooth))
         return Outlook(estimate, sampling.std_error * mean.slope + 0 * estimate, expected, actual)
 

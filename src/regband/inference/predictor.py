@@ -1,5 +1,6 @@
 """All that a question about new rows needs, as a plain value: no rows and no passes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,11 @@ class Predictor:
         """How many rows to encode at a time."""
         size = min(self.covariance.block_rows, 2 * self.estimate.design.block_rows)
         return size if self.scatter is None else min(size, self.scatter.model.block_rows)
+
+    def plain(self) -> "Predictor":
+        """For estimates alone: without the df of each row, which are costly in a wide model."""
+        covariance = Covariance(matrix=self.covariance.matrix, df=self.covariance.df, description="")
+        return replace(self, covariance=covariance, level_errors=None)
 
     def encode(self, batch: Batch, total: int = 0, ranges: bool = True) -> Encoded:
         """`total` is the number of rows in all blocks. With `ranges`, a row outside the data is told so."""

@@ -1,6 +1,7 @@
 """Tolerance limits: with confidence `level`, they hold at least the share `content` of cases like a given row."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -53,13 +54,15 @@ class Tolerance:
         return cls(Prospect(regression, kind, scale, actual=True), content, levels)
 
     def __call__(self, rows: Encoded) -> list[Result]:
+        estimate = replace(self.prospect, actual=False).outlook(rows).estimate
+
         def table(level: float) -> Result:
             low, high = (self._learnt if self.predictor.errors.kind.adapts else self._normal)(rows, level)
             low, high = self.levels.bounds(rows.centre, lambda p: low if p < 0.5 else high, 0.25)
             bounds = {"tol_low": self.scale.inverse(low), "tol_high": self.scale.inverse(high)}
             if self.predictor.errors.kind.adapts and (limits := self.prospect.limits(rows)):
                 bounds = {name: np.where(np.isinf(each), each, each.clip(*limits)) for name, each in bounds.items()}
-            return rows.result({"estimate": self.prospect.outlook(rows).estimate, **bounds})
+            return rows.result({"estimate": estimate, **bounds})
 
         return self.levels.each(table)
 

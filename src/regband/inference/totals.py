@@ -73,7 +73,8 @@ def _towering_row(prospect: Prospect, rows: Encoded) -> str | None:
     """On a log scale, one wrong value of a predictor can outweigh all the other rows."""
     if len(rows.cases) < _MANY or not (isinstance(prospect, Linked) or prospect.scale.logarithm):
         return None
-    sizes = np.nan_to_num(np.abs(prospect.outlook(replace(rows, notes=Notes(len(rows.cases)))).estimate))
+    estimates = replace(prospect, actual=False).outlook(replace(rows, notes=Notes(len(rows.cases)))).estimate
+    sizes = np.nan_to_num(np.abs(estimates))
     if not sizes.max() > sizes.sum() / 2:
         return None
     return f"Most of this total comes from {rows.batch.place.name(sizes.argmax())}. Check its values."

@@ -44,8 +44,9 @@ def evidence(question: Prediction, check: Check, steps: int | None) -> list[Sect
 
 def _backtest(question: Prediction, steps: int | None) -> Section:
     regression, level, errors = question.regression, question.levels.values[0], question.kind.name
+    compared = list(dict.fromkeys(kind.name for kind in (question.kind, *regression.usual_kinds)))
     try:
-        table = to_polars(backtest(regression, question.levels, None, steps))
+        table = to_polars(backtest(regression, question.levels, compared, steps))
     except RegbandError as error:
         return Section("Backtest", [str(error)])
     if regression.clock:

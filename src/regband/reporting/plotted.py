@@ -10,7 +10,7 @@ from scipy.special import betaincinv, ndtri
 from regband import limits
 from regband.arrays import Array
 from regband.covariance.sandwich import SINGULAR
-from regband.data.batch import Use, Values
+from regband.data.batch import Batch, Use, Values
 from regband.data.calendar import DAY, to_clock
 from regband.errors import RegbandError, choose, listed
 from regband.fitting.passes import Passes
@@ -98,7 +98,7 @@ def along_predictor(question: Prediction, name: str | None, at: Any, points: int
 
     some = take({use: values[use] for use in uses}, slice(points))
     on_line = replace(question, interval="none", scale=IDENTITY, levels=Confidence((0.95,)))
-    line = NewRows.of(regression, with_fixed(some)).answer(on_line)["estimate"]
+    line = on_line(on_line.predictor.plain().encode(Batch.of(with_fixed(some)), ranges=False))[0]["estimate"]
     grouped = response_of(question).chance
     if spec.family:
         x, moved = _moved_by_link(spec.family, rows, some[uses[0]], line, grouped, uses[0] in levels)

@@ -31,9 +31,11 @@ class Reach(NamedTuple):
 
     def held(self, scale: Scale, guess: Array, centre: Array) -> Array:
         with np.errstate(all="ignore"):
-            inside = centre.clip(*self.line)
-            growth = np.nan_to_num((scale.inverse(centre) - scale.floor) / (scale.inverse(inside) - scale.floor), nan=1)
-            return np.clip(guess, self.heights[0] * np.minimum(growth, 1), self.heights[1] * np.maximum(growth, 1))
+            inside, top = (scale.inverse(each) - scale.floor for each in (centre.clip(*self.line), self.line[1]))
+            growth = np.nan_to_num((scale.inverse(centre) - scale.floor) / inside, nan=1)
+            # A line that overshoots within the data has shown that the responses do not follow it up.
+            rise = np.maximum(growth, 1) ** np.minimum(self.heights[1] / top, 1)
+            return np.clip(guess, self.heights[0] * np.minimum(growth, 1), self.heights[1] * rise)
 
 
 @frozen
@@ -103,7 +105,8 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array,
     # The ridge holds a knot that few rows, or only a wild one, decide. That of the overshoot must be free to fall.
     spline, mass = np.full(len(knots), common), hats @ sizes + 1e-300
     scatter = np.average((ratios / np.exp(common) - 1) ** 2, weights=sizes) * (knots <= usual[-1])
-    ridge = np.exp(common) * (1e-4 * mass + scatter / _STRAY**2 * (hats @ sizes**2) / mass)
+    level = np.minimum(hats @ (sizes * ratios) / mass, np.exp(common)) + 1e-300  # to which its information is in scale
+    ridge = level * (1e-4 * mass + scatter / _STRAY**2 * (hats @ sizes**2) / mass)
     for _ in range(25):  # Newton's method
         means = sizes * np.exp(spline @ hats)
         information = (hats * means) @ hats.T + np.diag(ridge)

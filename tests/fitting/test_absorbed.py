@@ -370,3 +370,17 @@ def test_a_backtest_of_a_large_panel_has_the_widths_of_the_fit(firms):
     own, found = fit.predict(errors="normal"), fit.backtest(errors="normal")
     assert found["width"][0] == pytest.approx((own["pred_high"] - own["pred_low"]).mean(), rel=0.04)
     assert found["coverage"][0] == pytest.approx(0.95, abs=0.012)
+
+
+@pytest.mark.parametrize("cluster", [None, "worker"])
+def test_a_term_that_rests_on_three_workers_is_covered_where_leverage_is_rough(monkeypatch, cluster):
+    monkeypatch.setattr(absorbed, "CHEAP_WORK", 0)
+    monkeypatch.setattr(absorbed, "MOST_LEVELS", 0)
+    monkeypatch.setattr(links, "DENSE_LEVELS", 0)
+    rng, found = np.random.default_rng(0), []
+    worker, t = np.divmod(np.arange(480), 4)
+    for _ in range(400):
+        firm = np.where(rng.random(480) < 0.3, rng.integers(40, size=480), rng.integers(40, size=120)[worker])
+        data = {"y": rng.normal(size=480), "x": 1.0 * ((worker < 3) & (t == 3)), "worker": worker, "firm": firm}
+        found.append(rb.fit("y ~ x | worker + firm", data, cluster=cluster).confint()["p_value"][0] > 0.05)
+    assert np.mean(found) > 0.92

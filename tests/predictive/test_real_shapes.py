@@ -207,3 +207,29 @@ def test_a_total_names_the_row_that_decides_it():
     fit = rb.fit("y ~ x", {"x": x, "y": rng.gamma(4, np.exp(x))}, family="gamma")
     assert "comes from row 30." in fit.total({"x": [*x[:30], 12]})["note"][0]
     assert "comes from" not in (fit.total({"x": x[:30]})["note"][0] or "")
+
+
+def test_the_mean_is_covered_where_nearly_all_similar_rows_are_zero():
+    rng, found = np.random.default_rng(3), []
+    truth = expit(-3) * np.exp(8 - 0.45 + 0.32)
+    for _ in range(120):
+        x, z = rng.normal(size=(2, 80))
+        y = (rng.random(80) < expit(x - 1.5)) * rng.lognormal(8 + 0.3 * x + 0.3 * z, 0.8)
+        table = rb.fit("log1p(y) ~ x + z", {"x": x, "z": z, "y": y}).predict({"x": -1.5, "z": 0}, back_transform=True)
+        found.append([table["conf_low"][0] < truth < table["conf_high"][0], table["estimate"][0] > 0])
+    assert np.mean(found, axis=0).min() > 0.88
+
+
+def test_a_mean_does_not_follow_a_line_that_overshoots_further_beyond_the_data():
+    x = np.random.default_rng(0).lognormal(0, 1.2, 1_000)
+    y = x * np.random.default_rng(1).lognormal(0, 0.5, 1_000)
+    table = rb.fit("log(y) ~ x", {"x": x, "y": y}).predict({"x": 2 * x.max()}, back_transform=True)
+    assert table["estimate"][0] < 5 * y.max() < table["median"][0]
+
+
+def test_means_add_up_where_a_few_tiny_values_drag_the_line_down():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(-1, 1, size=(2, 1_500))
+    y = sum(np.exp(-((x - centre) ** 2 + (z - centre) ** 2) / 0.03) for centre in (-0.6, 0.5))
+    means = rb.fit("log(y) ~ x + z", {"x": x, "z": z, "y": y}).predict(back_transform=True)["estimate"]
+    assert means.sum() == pytest.approx(y.sum(), rel=0.1)

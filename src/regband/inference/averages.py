@@ -150,6 +150,8 @@ class Learnt(Averages):
     def at(self, offset: Any = 0.0) -> Array:
         """A sample that lacks the largest values understates both the mean and its error, so bounds lean upward."""
         leaning = offset + _LEAN * offset * np.tanh(offset)
+        if self.model.above is not None:  # but a chance of lying above the pile is as easily overstated
+            leaning = np.where(offset < 0, offset, leaning)
         if not self.scale.logarithm:  # the error of a root can raise the mean only by a square
             leaning = np.minimum(leaning, 0) + 2 * np.log1p(np.maximum(leaning, 0) / 2)
         leaning = np.minimum(leaning, _SURE) + np.log1p(np.maximum(leaning - _SURE, 0))

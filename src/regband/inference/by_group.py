@@ -36,8 +36,8 @@ def confint(grouped: Grouped, levels: Confidence, simultaneous: bool, factors: b
         estimate, std_error, df, bias = (each.ravel() for each in stack[1:])
         terms = pl.Series(names).gather(np.arange(len(estimate)) % len(names))
         table = stacked(tabulated(terms, estimate, Student(std_error, df, bias), Notes(len(estimate)), levels))
-        owners = pl.Series(_GROUP, np.tile(np.repeat(groups, len(names)), len(levels.values)))
-        tables.append(to_polars(in_factors(grouped.spec, table) if factors else table).with_columns(owners))
+        owners = np.tile(np.repeat(groups, len(names)), len(levels.values))
+        tables.append(_owned(in_factors(grouped.spec, table) if factors else table, owners))
 
     def answer(fitted: Fitted, _: int) -> Result:
         table = coefficients(fitted, levels, simultaneous, factors)
@@ -138,6 +138,10 @@ def _own_keys(grouped: Grouped, split: Split) -> list[pl.Series]:
     return [column.scatter(unknown, parsed(text, column.dtype)) for column, text in zip(known, texts)]
 
 
+def _owned(table: Result, groups: Any) -> pl.DataFrame:
+    return to_polars(Result({**table.columns, _GROUP: np.full(len(table), groups, np.int64)}))
+
+
 def _tables(grouped: Grouped, groups: Sequence[int], answer: Callable[[Fitted, int], Result]) -> list[pl.DataFrame]:
     """The last holds the groups without an answer, and their reasons. A fault that all of them share is raised."""
     tables, reasons, faults = [], {}, set()
@@ -146,7 +150,7 @@ def _tables(grouped: Grouped, groups: Sequence[int], answer: Callable[[Fitted, i
             reasons[group] = fitted
             continue
         try:
-            tables.append(to_polars(answer(fitted, group)).with_columns(pl.lit(group, pl.Int64).alias(_GROUP)))
+            tables.append(_owned(answer(fitted, group), group))
         except RegbandError as error:
             reasons[group] = str(error)
             faults.add(str(error))

@@ -16,7 +16,7 @@ from regband.predictive.scales import Scale
 from regband.predictive.training import Residuals
 
 _KNOTS = (0.02, 0.35, 0.65, 0.98)  # as shares of the rows
-_RARELY = 0.2  # the line is no surer where fewer rows than this lie above a pile
+_RARELY = 0.1  # the line is no surer where fewer rows than this lie above a pile
 _FLEXIBLE = 1.8  # its chance and the curves above it err this much more than a line, in simulated hurdle models
 _BEYOND, _LOWEST = 2, 1e-6  # how far a first guess may pass the responses; the least of those, over the median guess
 _STRAY = 2  # about how far the logarithm of a knot's multiple may lie from the common one
@@ -103,10 +103,13 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array,
     even = weights if scale.logarithm and not piled else sizes  # near a pile or the root of 0, a ratio can be anything
     common = np.log(np.average(ratios, weights=even))
     # The ridge holds a knot that few rows, or only a wild one, decide. That of the overshoot must be free to fall.
-    spline, mass = np.full(len(knots), common), hats @ sizes + 1e-300
+    mass = hats @ sizes + 1e-300
     scatter = np.average((ratios / np.exp(common) - 1) ** 2, weights=sizes) * (knots <= usual[-1])
     level = np.minimum(hats @ (sizes * ratios) / mass, np.exp(common)) + 1e-300  # to which its information is in scale
-    ridge = level * (1e-4 * mass + scatter / _STRAY**2 * (hats @ sizes**2) / mass)
+    # Beside a pile, a small mean is made of rare values of the usual size, and their chance is learnt already.
+    lumps = 4 * (sizes @ sizes) / sizes.sum() if piled else (hats @ sizes**2) / mass
+    ridge = level * (1e-4 * mass + scatter / _STRAY**2 * lumps)
+    spline = np.full(len(knots), min(np.log(np.average(ratios, weights=sizes)), common))
     for _ in range(25):  # Newton's method
         means = sizes * np.exp(spline @ hats)
         information = (hats * means) @ hats.T + np.diag(ridge)

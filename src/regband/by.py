@@ -121,7 +121,7 @@ class Fits(Mapping[Any, Fit]):
     ) -> Any:
         """Each new row by its own group's fit, in the order given. Rows without the `by` columns go to every group."""
         levels = Confidence.of(level, side)
-        result, source = by_group.predict(
+        result, source, _ = by_group.predict(
             self._grouped,
             new,
             keep,

@@ -26,6 +26,7 @@ class Method:
     few_units: bool = False  # its critical value allows for few effective rows, clusters or stretches of time
     default: bool = False
     textbook: bool = False  # exact at any size where the errors are normal and alike
+    stacks: bool = False  # covariance/stacked.py gives it for many small groups at once
     settings: Bootstrap | NeweyWest | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -56,7 +57,9 @@ def _bootstrap(settings: Bootstrap) -> Method:
 
 
 _ONE_WAY: tuple[type[Dependence], ...] = (Independent, Clustered, Serial)
-DEFAULT = Method("robust", dict.fromkeys((*_ONE_WAY, TwoWayClustered), _default), few_units=True, default=True)
+DEFAULT = Method(
+    "robust", dict.fromkeys((*_ONE_WAY, TwoWayClustered), _default), few_units=True, default=True, stacks=True
+)
 METHODS = {
     method.name: method
     for method in (
@@ -65,6 +68,7 @@ METHODS = {
             "jackknife",
             {Independent: lambda rows: hc.jackknife(rows.passes, tails=False), Clustered: _default},
             few_units=True,
+            stacks=True,
         ),
         Method(
             "classical",
@@ -72,6 +76,7 @@ METHODS = {
             unequal_variance=False,
             leverage=False,
             textbook=True,
+            stacks=True,
         ),
         *(Method(f"hc{kind}", {Independent: partial(_white, kind)}, leverage=kind > 1) for kind in range(4)),
         Method(

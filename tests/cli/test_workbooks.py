@@ -104,3 +104,27 @@ def test_too_many_rows_are_refused_before_any_is_predicted(run, tmp_path, monkey
 def test_a_workbook_of_groups_has_no_blank_remark(written):
     _, book = written("fit", TABLE, "y ~ x", "--by", "g")
     assert all(text for _, text in book["About"].values)
+
+
+def test_a_workbook_of_groups_says_what_it_holds(written):
+    about = dict(written("fit", TABLE, "y ~ x", "--by", "g", "--level", "0.8")[1]["About"].values)
+    assert about["Formula"] == "y ~ x" and "80%" in about["conf_low, conf_high"] and "Made with" in about
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_predictions_by_group_stand_beside_the_user_s_columns(written, tmp_path, named):
+    groups = sorted(set(pl.read_csv(TABLE)["g"]))
+    new = pl.DataFrame({"name": ["first", "second"], "x": [1.5, 2.5], "g": groups[1::-1]}).drop(["g"] * (not named))
+    new.write_csv(tmp_path / "new.csv")
+    columns, _ = written("predict", TABLE, "y ~ x", "--by", "g", "--new", tmp_path / "new.csv")
+    expected = rb.fit_by("y ~ x", TABLE, by="g").predict(new, keep=["name"])
+    assert list(columns)[:4] == ["name", "x", "g", "estimate"]
+    assert [values(columns[name]) for name in ("name", "g")] == [expected[name].to_list() for name in ("name", "g")]
+    assert values(columns["estimate"]) == pytest.approx(expected["estimate"].to_list())
+
+
+def test_forecasts_by_group_end_with_their_totals(written):
+    words = "forecast", rb.example("stores"), "sales ~ 1", "--by", "store", "--time", "week", "--steps", "2", "--total"
+    columns, _ = written(*words)
+    assert values(columns["week"]) == [21, 22] * 12 + ["total"] * 12
+    assert values(columns["estimate"])[24] == pytest.approx(sum(values(columns["estimate"])[:2]))

@@ -49,8 +49,8 @@ def predict(
     if by:
         from regband.cli.groups import GroupSession
 
-        options = {"errors": errors, "back_transform": back_transform, "simultaneous": simultaneous, "keep": keep or ()}
-        GroupSession(model, out, by, rows).predict(interval=interval, level=levels(level), side=side, **options)
+        options = {"errors": errors, "back_transform": back_transform, "simultaneous": simultaneous, "side": side}
+        GroupSession(model, out, by, rows).predict(keep or (), interval=interval, level=levels(level), **options)
         return
     with start(model, out, rows) as session:
         question = Prediction.of(session.regression, interval, wanted, errors, back_transform, simultaneous)
@@ -82,8 +82,8 @@ def forecast(
     if by:
         from regband.cli.groups import GroupSession
 
-        options = {"side": side, "back_transform": back_transform, "total": total}
-        GroupSession(model, out, by, rows).forecast(steps, interval=interval, level=levels(level), **options)
+        options = {"side": side, "back_transform": back_transform}
+        GroupSession(model, out, by, rows).forecast(steps, total, interval=interval, level=levels(level), **options)
         return
     with start(model, out, rows) as session:
         question = Prediction.for_forecasts(session.regression, interval, wanted, back_transform)

@@ -20,6 +20,7 @@ _MEDIAN = "The median is the middle case: half of such cases lie below it."
 _WANDERING = "wandering, as learnt from the series"
 _KINDS = {"both": ("line", "predictions"), "confidence": ("line",), "prediction": ("predictions",), "none": ()}
 _ROW_NUMBER = "\0"  # no column of a user's has this name
+RELATED = "The steps' errors are related, so the interval of the total is not the sum of theirs."
 STEPS = {"conf": "interval for the expected value", "pred": "interval for the actual value"}
 
 
@@ -59,7 +60,6 @@ def show_predictions(session: Session, question: Prediction, rows: NewRows) -> N
 
 
 def show_forecast(session: Session, question: Prediction, steps: int, total: bool) -> None:
-    """The row of a total has the word 'total' for its time."""
     clock = session.regression.clock
     if clock:
         session.require_at(leave=[clock.name])
@@ -69,20 +69,24 @@ def show_forecast(session: Session, question: Prediction, steps: int, total: boo
     assert clock is not None
     tables = [to_polars(forecast(question, rows))]
     if total:
-        summed = to_polars(totals.total(question, rows))
-        note = summed["note"].str.replace(FORECAST, "", literal=True).str.strip_chars().replace("", None)
-        summed = summed.with_columns(note, pl.lit("total").alias(clock.name))
-        tables.append(pl.concat([tables[0].drop(clock.name).clear(), summed], how="diagonal").select(tables[0].columns))
-        if session.format == "text":
-            times = pl.Series(clock.name, [label(each) for each in tables[0][clock.name]])
-            tables = [pl.concat([tables[0].with_columns(times), tables[1]])]
+        tables = with_total(tables[0], to_polars(totals.total(question, rows)), clock.name, session.format == "text")
     remarks = [
         f"{session.units(question.back_transform)} {_MEDIAN * shows_median(tables[0])}",
-        "The steps' errors are related, so the interval of the total is not the sum of theirs." * (total and steps > 1),
+        RELATED * (total and steps > 1),
         f"Errors: {_WANDERING}, so the forecast starts from where it last stood.",
         session.verdict(None, "predictions"),
     ]
     session.show(tables, _style(question, forecasts=True), remarks)
+
+
+def with_total(steps: pl.DataFrame, summed: pl.DataFrame, time: str, joined: bool) -> list[pl.DataFrame]:
+    """The row of a total has the word 'total' for its time. Unless they are `joined`, the times keep their type."""
+    note = summed["note"].str.replace(FORECAST, "", literal=True).str.strip_chars().replace("", None)
+    summed = summed.with_columns(note, pl.lit("total").alias(time))
+    summed = pl.concat([steps.drop(time).clear(), summed], how="diagonal").select(steps.columns)
+    if not joined:
+        return [steps, summed]
+    return [pl.concat([steps.with_columns(pl.Series(time, [label(each) for each in steps[time]])), summed])]
 
 
 def _on_both_scales(question: Prediction, rows: NewRows) -> Iterator[pl.DataFrame]:

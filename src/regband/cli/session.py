@@ -9,7 +9,6 @@ import polars as pl
 
 from regband.cli.fitting import asked_for, connected, load, reading_options
 from regband.cli.options import Model, New, Output, pairs
-from regband.cli.streams import complain
 from regband.cli.writer import Writer
 from regband.data.options import File
 from regband.engine.threads import single_blas
@@ -40,7 +39,7 @@ class Session(Writer):
         self._original = load(model) if model.formula is None else regress(*asked_for(model), client)
         # Commands lay out Polars tables, also for a model that was saved from a pandas frame.
         self.regression = replace(self._original, pandas=False) if self._original.pandas else self._original
-        self.fit, self.notes = Fit(self.regression), list[str]()
+        self.fit = Fit(self.regression)
         self.file = None  # of the new rows
         if new.new is not None:
             file = self.regression.file or File(new.new)
@@ -51,11 +50,6 @@ class Session(Writer):
             from regband.cli.at import lists
 
             self.lists = lists(self.regression, given, model.decimal)
-
-    def tell(self, notes: Iterable[str]) -> None:
-        for note in notes:
-            self.notes.append(note)
-            complain(f"Note: {note}")
 
     @property
     def at(self) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby, pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,8 +14,9 @@ import regband
 from regband.arrays import Array
 from regband.cli import own
 from regband.cli.streams import for_shell
+from regband.cli.writer import Writer
 from regband.data.batch import Place
-from regband.data.source import batches
+from regband.data.source import Source, batches
 from regband.errors import RegbandError, listing, percent, quote
 from regband.inference.new import NewRows
 from regband.inference.regression import Fitted, Regression
@@ -45,8 +46,39 @@ def write_answers(
             table["row"].to_numpy() if style.selected else np.resize(place.positions(), len(table))
             for place, table in zip(places, held)
         ]
-        blocks = list(map(_beside, _own_columns(session, rows, places, numbers), blocks))
-    write_workbook(session.target, blocks, _about(session, style, remarks, held[0].columns))
+        blocks = list(map(_beside, _own_columns(session, rows.source, rows.keep, places, numbers), blocks))
+    regression = session.regression
+    about = [
+        ("Formula", regression.estimate.design.spec.text),
+        ("Fit", facts(regression)),
+        ("Method", for_shell(method(regression))),
+        *_explained(session, style, remarks, held[0].columns),
+        *_verdicts(regression, style),
+    ]
+    write_workbook(session.target, blocks, [*about, _made_with()])
+
+
+def write_groups(
+    writer: Writer, one: Regression, tables: list[pl.DataFrame], style: Style, remarks: Iterable[str], own: list[Column]
+) -> None:
+    """`one` is any of the fits, and `own` has the user's columns for a single table."""
+    assert writer.target is not None
+    require_room(sum(map(len, tables)))
+    blocks = [_beside(own, columns) for columns in map(_formatting(one, style, tables), tables)]
+    about = [("Formula", one.estimate.design.spec.text), *_explained(writer, style, remarks, tables[0].columns)]
+    write_workbook(writer.target, blocks, [*about, _made_with()])
+
+
+def own_rows(writer: Writer, source: Source, keep: Sequence[str], rows: Array) -> list[Column]:
+    """The user's columns at these positions among all rows of a source in memory. The position -1 is empty."""
+    places = [batch.place for part in source.parts for batch in batches(part)]
+    blocks = _own_columns(writer, source, keep, places, [place.positions() for place in places])
+    columns = []
+    for pieces in zip(*blocks):
+        cells = [*chain.from_iterable(each.cells for each in pieces), None]
+        codes = [*chain.from_iterable(each.formats for each in pieces), ""]
+        columns.append(Column(pieces[0].name, [cells[row] for row in rows], [codes[row] for row in rows]))
+    return columns
 
 
 def _places(rows: NewRows, style: Style) -> list[Place]:
@@ -59,16 +91,18 @@ def _places(rows: NewRows, style: Style) -> list[Place]:
     return places
 
 
-def _own_columns(session: "Session", rows: NewRows, places: list[Place], numbers: list[Array]) -> list[list[Column]]:
+def _own_columns(
+    writer: Writer, source: Source, keep: Sequence[str], places: list[Place], numbers: list[Array]
+) -> list[list[Column]]:
     """For each batch, the user's columns in the rows with these numbers: those to keep, or else all."""
-    opened = rows.source.opened
+    opened = source.opened
     assert opened is not None
     files = {table.origin: table for table in (opened.table, *opened.more)}
-    names = [opened.table.columns[i] for i in opened.locate(rows.keep).values()]
+    names = [opened.table.columns[i] for i in opened.locate(keep).values()]
     if not names:
         names = list({name: None for table in files.values() for name in own.named(table)})
         if twice := sorted({*opened.table.columns} - {*names, ""}):
-            session.tell([f"The workbook leaves out {listing(map(quote, twice))}, since the name repeats."])
+            writer.tell([f"The workbook leaves out {listing(map(quote, twice))}, since the name repeats."])
     blocks = []
     for origin, group in groupby(zip(places, numbers), lambda batch: batch[0].origin):
         some = [batch[1] for batch in group]
@@ -119,11 +153,7 @@ def _response_format(regression: Regression, values: pl.Series, back_transform: 
     return number_format(values, regression.estimate.readings[use].unit)
 
 
-def _about(session: "Session", style: Style, remarks: Iterable[str], names: list[str]) -> Iterator[tuple[str, str]]:
-    regression = session.regression
-    yield "Formula", regression.estimate.design.spec.text
-    yield "Fit", facts(regression)
-    yield "Method", for_shell(method(regression))
+def _explained(writer: Writer, style: Style, remarks: Iterable[str], names: list[str]) -> Iterator[tuple[str, str]]:
     for prefix, heading in style.bounds.items():
         if f"{prefix}_low" in names:
             yield (
@@ -131,7 +161,10 @@ def _about(session: "Session", style: Style, remarks: Iterable[str], names: list
                 f"The {listing(percent(each) for each in style.levels if each)} {heading}.",
             )
     yield from (("Remark", for_shell(remark.strip())) for remark in remarks if remark)
-    yield from (("Note", for_shell(note)) for note in session.notes)
+    yield from (("Note", for_shell(note)) for note in writer.notes)
+
+
+def _verdicts(regression: Regression, style: Style) -> Iterator[tuple[str, str]]:
     try:
         check = checked(regression, style.errors)
         yield "Checks", check.summary
@@ -140,4 +173,7 @@ def _about(session: "Session", style: Style, remarks: Iterable[str], names: list
             yield f"Check: {name}", for_shell(f"{verdict or 'no verdict'}: {advice}")
     except RegbandError as error:  # the table still stands
         yield "Checks", for_shell(f"Not run. {error}")
-    yield "Made with", f"regband {regband.__version__}: {shlex.join(['regband', *sys.argv[1:]])}"
+
+
+def _made_with() -> tuple[str, str]:
+    return "Made with", f"regband {regband.__version__}: {shlex.join(['regband', *sys.argv[1:]])}"

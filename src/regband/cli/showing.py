@@ -102,7 +102,7 @@ def report(
     to: _To = None,
     by: _By = None,
     title: Annotated[str | None, text("The report's title.", "TEXT")] = None,
-    level: Level = None,
+    level: Annotated[list[float] | None, text("The confidence level [default: 0.95].", "SHARE")] = None,
     errors: Errors = None,
     back_transform: Annotated[
         bool | None,

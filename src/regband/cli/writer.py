@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from regband.cli.options import Output
-from regband.cli.streams import emit, for_shell
+from regband.cli.streams import complain, emit, for_shell
 from regband.data.files import expand
 from regband.errors import RegbandError, choose
 from regband.present.grids import Grid, Style
@@ -31,6 +31,12 @@ class Writer:
         self.workbook = self.format == "xlsx"
         if self.workbook and self.target is None:
             raise RegbandError("A workbook is written to a file. Name one, as in -o results.xlsx.")
+        self.notes: list[str] = []
+
+    def tell(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            self.notes.append(note)
+            complain(f"Note: {note}")
 
     def write(self, pieces: Iterable[str]) -> None:
         if self.target is not None:

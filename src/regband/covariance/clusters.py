@@ -21,7 +21,7 @@ from regband.fitting.passes import Lens, Passes
 _KEPT_MOVES = 2**22
 
 
-class LeftOut(NamedTuple):
+class Jackknifed(NamedTuple):
     covariance: Sandwich
     moves: Array | None  # of the fit when each cluster is left out; None for very many clusters
 
@@ -36,7 +36,7 @@ class _Sums(NamedTuple):
     total: Array | None  # Q'Q, where that is not I
 
 
-def jackknife(passes: Passes, grouping: Grouping) -> LeftOut:
+def jackknife(passes: Passes, grouping: Grouping) -> Jackknifed:
     description = f"a jackknife over {grouping.words}, which allows for any dependence within a cluster"
     return _estimate(passes, grouping, Sandwich, 1, description)
 
@@ -80,7 +80,7 @@ def _summarise(
     return _Sums(gram(moves.T), gram(blocks.scores.T), light, kept, own, between, total)
 
 
-def _estimate(plain: Passes, grouping: Grouping, kind: type[Sandwich], power: float, description: str) -> LeftOut:
+def _estimate(plain: Passes, grouping: Grouping, kind: type[Sandwich], power: float, description: str) -> Jackknifed:
     count, estimate, crossing = grouping.number, plain.estimate, absorbed.shared_levels(plain, grouping)
     passes = absorbed.for_clusters(plain, grouping, crossing, power)
     floor = light_below(count, min(estimate.nobs, count * passes.rank), passes.rank)
@@ -116,7 +116,7 @@ def _estimate(plain: Passes, grouping: Grouping, kind: type[Sandwich], power: fl
         matrix=sums.meat + (0 if pooled is None else pooled.matrix), df=min(count, estimate.df_resid),
         description=description, notes=tuple(notes), pooled=pooled, trace_form=trace_form, squares=squares,
     )  # fmt: skip
-    return LeftOut(absorbed.of_terms(passes, covariance), moves)
+    return Jackknifed(absorbed.of_terms(passes, covariance), moves)
 
 
 def _pooled_variance(variance: float, count: int, sums: _Sums, weights: Array) -> tuple[Array, float]:

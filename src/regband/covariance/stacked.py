@@ -13,7 +13,6 @@ from regband.covariance.base import Student, each
 from regband.covariance.large.squares import off_diagonal
 from regband.covariance.sandwich import Axes, Sandwich
 
-METHODS = ("robust", "jackknife", "classical")
 WIDEST = 24  # coefficients, past which one fit is enough work to hide Python's overhead
 _RIDGE, _INFLATION = 1e-14, 1e5  # so that every factor exists, and one that is kept has nine digits
 
@@ -34,7 +33,7 @@ class Stack(NamedTuple):
     bias: Array
 
 
-def solve_stack(matrix: Array, weights: Array, intercept: bool, method: str) -> Stack:
+def solve_stack(matrix: Array, weights: Array, intercept: bool, textbook: bool, tails: bool) -> Stack:
     """From [fit, column, row], with the response last, and weights as [fit, 1, row] that are 0 for the padding."""
     count, size = np.count_nonzero(weights, axis=-1), matrix.shape[1] - 1
     shift = matrix @ weights.mT / weights.sum(axis=-1, keepdims=True) * intercept
@@ -57,15 +56,13 @@ def solve_stack(matrix: Array, weights: Array, intercept: bool, method: str) -> 
     projected = inverse @ matrix
     rows, df = _Rows(projected[:, :-1], projected[:, -1:]), np.maximum(count - size, 1)
     variance, length = np.vecdot(rows.residuals, rows.residuals) / df, column_dots(directions, directions)
-    if method == "classical":
+    if textbook:
         return Stack(plain, estimate, np.sqrt(variance * length), df + 0 * length, 1 + 0 * length)
     leverage = column_dots(rows.q, rows.q)[:, None]
     plain &= leverage.max(axis=(1, 2)) < 0.99
     for array in (projected, leverage):
         array[~plain] = 0
-    student = _jackknife(
-        rows, Axes(rows.q, leverage, None, 1), weights > 0, variance, df, directions, method == "robust"
-    )
+    student = _jackknife(rows, Axes(rows.q, leverage, None, 1), weights > 0, variance, df, directions, tails)
     return Stack(plain, estimate, student.std_error, student.df, student.bias)
 
 

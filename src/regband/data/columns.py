@@ -32,7 +32,7 @@ class Described(NamedTuple):
 
 def describe(file: File) -> list[Described]:
     """Each named column of each visible sheet, judged by its first rows. Of a glob, the first file is described."""
-    options = Reading(decimal=file.decimal, dates=file.dates, missing=tuple(file.missing))
+    options = Reading.of(file)
     return [Described(sheet, *each) for sheet, table in sheets(file) for each in _columns(table, options)]
 
 

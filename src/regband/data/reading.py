@@ -14,6 +14,7 @@ from regband.data.dates import DATE_SHAPE, ORDERS
 from regband.data.forks import require_threads
 from regband.data.labels import Labels
 from regband.data.numbers import MEASURE, SPELLINGS, UNIT, customary_mark
+from regband.data.options import File
 from regband.errors import RegbandError, listing, quote
 from regband.frozen import frozen
 
@@ -38,6 +39,11 @@ class Reading:
     zone: str | None = None  # of a column of times, whose calendar and clock are that zone's
     stored: str = "float"  # or "integer", "duration", "date", "datetime", "category"; text goes by its first cells
     unit: str = ""  # a currency sign, or "%" where 5% was read as 0.05
+
+    @classmethod
+    def of(cls, file: File) -> "Reading":
+        """What the user has said of every column."""
+        return cls(decimal=file.decimal, dates=file.dates, missing=tuple(file.missing))
 
     @property
     def spellings(self) -> frozenset[str]:

@@ -268,7 +268,7 @@ def open_data(data: Any, names: Collection[str], where: str = "the data") -> Ope
         from regband.data.files import open_files
 
         file = data if isinstance(data, File) else File(data)
-        options = Reading(decimal=file.decimal, dates=file.dates, missing=tuple(file.missing))
+        options = Reading.of(file)
         where = "standard input" if str(file.path) == "-" else os.path.basename(file.path)  # noqa: PTH119
         first, *more = open_files(file, names)
         return Opened(first, options, where=where, file=file, more=more)

@@ -62,7 +62,7 @@ class Clustered(Dependence):
         return grouping
 
     @lazy
-    def _left_out(self) -> clusters.LeftOut:
+    def _left_out(self) -> clusters.Jackknifed:
         return clusters.jackknife(self.passes, self.grouping)
 
     @property

@@ -53,7 +53,7 @@ class Line:
         return line
 
 
-class Tally(NamedTuple):
+class Losses(NamedTuple):
     loss: float = 0.0
     escaping: int = 0  # rows that the step to be watched moved toward their end of the range
     separated: int = 0
@@ -88,7 +88,7 @@ class Linearised:
             _require_range(design, rows, y)
             line = family.link(family.start(y, given))
             weight = len(y) if prior is None else prior.sum()
-            block.tally = Tally(
+            block.tally = Losses(
                 weight=weight,
                 response=total(y),
                 least_loss=total(family.least_loss(y)),
@@ -123,7 +123,7 @@ class Linearised:
                 losses = np.where(separated, family.least_loss(y), losses)
             if self.watched is not None:
                 escaping = int(np.count_nonzero(self._escaping(self.watched, design, block, y) & (block.weights > 0)))
-            block.tally = Tally(total(losses), escaping, int(separated.sum()))
+            block.tally = Losses(total(losses), escaping, int(separated.sum()))
         return block
 
     def _escaping(self, step: Line, design: Design, block: Block, y: Array) -> Array:

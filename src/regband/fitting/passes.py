@@ -162,11 +162,13 @@ def open_formula(formula: Formula, data: Any, engine: Engine) -> tuple[Specifica
     return spec, opened.source(spec.uses, engine.fold, {}, remote=engine.client is not None)
 
 
+def learn_design(spec: Specification, source: Source, engine: Engine) -> Design:
+    return encode(spec, learn(spec, source, lambda kernel: engine.scan(source, kernel, 2**22, "Finding levels")))
+
+
 def fit_source(spec: Specification, source: Source, engine: Engine) -> Passes:
-    """Learn the encoding and solve."""
-    learnt = learn(spec, source, lambda kernel: engine.scan(source, kernel, 2**22, "Finding levels"))
-    design = encode(spec, learnt)
-    source = source.coded(learnt.levels)
+    design = learn_design(spec, source, engine)
+    source = source.coded(design.learnt.levels)
     return regress(_centred(design, source, engine), source, engine)
 
 

@@ -15,7 +15,7 @@ from regband.data.source import Source
 from regband.engine.scan import Engine
 from regband.errors import RegbandError, listing
 from regband.fitting.estimate import Estimate, Likelihood
-from regband.fitting.linearised import NEAREST, Line, Linearised, Tally
+from regband.fitting.linearised import NEAREST, Line, Linearised, Losses
 from regband.fitting.solve import Solved, solve
 from regband.formula.design import Design, encode
 
@@ -45,7 +45,7 @@ def _maximise(
     design = replace(design, shift=np.append(design.shift[:-1], 0))
     start = Linearised(family)
     first = solve(design, source, engine, lambda design, batch, complete: start(design, rows(batch), complete))
-    sums: Tally = first.tally
+    sums: Losses = first.tally
     average, count = sums.response / sums.weight, first.estimate.nobs
     if not 0 < average < family.most:
         raise RegbandError(

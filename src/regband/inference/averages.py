@@ -112,7 +112,7 @@ class Smeared(Averages):
 
 
 @frozen
-class Learnt(Averages):
+class Multiplied(Averages):
     """By predictive/mean.py. Intervals are made for the logarithm of the height above the floor."""
 
     model: Adaptive
@@ -190,5 +190,5 @@ def averages(predictor: Predictor, scale: Scale, rows: Encoded) -> Averages:
         return OnLine(predictor, scale, rows)
     model = predictor.errors.model
     if isinstance(model, Adaptive) and model.mean is not None:
-        return Learnt(predictor, scale, rows, model, model.mean)
+        return Multiplied(predictor, scale, rows, model, model.mean)
     return Smeared(predictor, scale, rows)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from regband.arrays import Array
 from regband.covariance.base import Student
 from regband.data.batch import Use
 from regband.data.source import Source
@@ -49,8 +50,8 @@ def confint(grouped: Grouped, levels: Confidence, simultaneous: bool, factors: b
     return _by_group(grouped, tables)
 
 
-def predict(grouped: Grouped, new: Any, keep: Sequence[str], asking: Asking) -> tuple[Result, Source]:
-    """And where the rows came from."""
+def predict(grouped: Grouped, new: Any, keep: Sequence[str], asking: Asking) -> tuple[Result, Source, Array]:
+    """And where the rows came from, with each one's position there. The row of a group that failed has -1."""
     question, keep = asking(grouped.example), (keep,) if isinstance(keep, str) else keep
     if new is None and keep:
         raise RegbandError("keep copies columns of the new rows. Give the data again as the new rows.")
@@ -60,10 +61,7 @@ def predict(grouped: Grouped, new: Any, keep: Sequence[str], asking: Asking) -> 
     else:
         rows, found = _new_rows(grouped, new, [name for name in keep if name not in grouped.keys.columns])
         if found is None:
-            every = _tables(
-                grouped, range(len(grouped)), lambda one, _: _for(one, rows, rows.source).answer(asking(one))
-            )
-            return _by_group(grouped, every), rows.source
+            return _to_every_group(grouped, rows, asking)
         split, used = found, np.ones(len(found.codes), bool)
     count, levels = len(split.codes), question.levels
 
@@ -89,7 +87,19 @@ def predict(grouped: Grouped, new: Any, keep: Sequence[str], asking: Asking) -> 
     ]
     first = pl.DataFrame([*_own_keys(grouped, split), *kept])[places % count]
     positions = np.concatenate([part.place.positions() for part in split.parts])[places % count]
-    return replace(_with_keys(first, table.drop(_ROW, _GROUP)), rows=positions), split.source
+    return replace(_with_keys(first, table.drop(_ROW, _GROUP)), rows=positions), split.source, places % count
+
+
+def _to_every_group(grouped: Grouped, rows: NewRows, asking: Asking) -> tuple[Result, Source, Array]:
+    count = sum(len(batch) for batch in rows.batches())
+
+    def answer(fitted: Fitted, _: int) -> Result:
+        table = _for(fitted, rows, rows.source).answer(asking(fitted))
+        return Result({**table.columns, _ROW: np.arange(len(table)) % max(count, 1)})
+
+    columns = dict(_by_group(grouped, _tables(grouped, range(len(grouped)), answer)).columns)
+    positions = columns.pop(_ROW).fill_null(-1).to_numpy()
+    return Result(columns), rows.source, positions
 
 
 def forecast(grouped: Grouped, steps: object, new: Any, total: bool, asking: Asking) -> Result:

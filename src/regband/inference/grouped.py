@@ -19,10 +19,10 @@ from regband.engine.progress import Progress
 from regband.engine.scan import Engine
 from regband.engine.threads import in_threads
 from regband.errors import RegbandError, counted, listed, listing, quote
-from regband.fitting.passes import fit_source
+from regband.fitting.passes import fit_source, learn_design
 from regband.fitting.split import Split, find_groups, held, keys
-from regband.formula.design import Design, encode
-from regband.formula.learning import learn, levels_in
+from regband.formula.design import Design
+from regband.formula.learning import levels_in
 from regband.formula.specification import Formula, Specification
 from regband.formula.usable import dropped_notes, usable
 from regband.frozen import frozen, lazy
@@ -123,12 +123,10 @@ class Grouped:
     def _design(self) -> Design | None:
         """One for all groups, where the groups can be stacked."""
         spec, source = self.spec, self.split.source
-        if self.method.name not in together.METHODS or relation(spec) is not Independent or spec.family or spec.effects:
+        if not self.method.stacks or relation(spec) is not Independent or spec.family or spec.effects:
             return None
         try:
-            design = encode(
-                spec, learn(spec, source, lambda kernel: Engine().scan(source, kernel, 2**22, "Finding levels"))
-            )
+            design = learn_design(spec, source, Engine())
         except RegbandError:
             return None  # each group will say so, if it is true of that group
         learnt = any(node.kind != "comparison" for node in design.learnt.transforms)
@@ -162,7 +160,7 @@ class Grouped:
             own = np.ascontiguousarray(matrix.take(rows, axis=1).transpose(1, 0, 2))
             with np.errstate(all="ignore"):
                 given = (weights.take(rows) * (places < sizes[groups, None]))[:, None]
-                return together.solve_stack(own, given, self.spec.intercept, self.method.name)
+                return together.solve_stack(own, given, self.spec.intercept, self.method.textbook, self.method.default)
 
         alike = np.split(small, np.flatnonzero(np.diff(np.floor(4 * np.log2(sizes[small])))) + 1)
         stacks = [some[part] for some in alike for part in slices(len(some), _VALUES // len(matrix) // sizes[some[-1]])]

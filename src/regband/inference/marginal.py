@@ -13,7 +13,7 @@ from regband.frozen import frozen
 from regband.inference.confidence import Confidence
 from regband.inference.intervals import in_factors, linear, together, undone
 from regband.inference.regression import Fitted, Regression
-from regband.inference.scenarios import AS_OBSERVED, Scenario, Setting, Variable, averaged, grid, require_few, variable
+from regband.inference.scenarios import AS_OBSERVED, Assignment, Scenario, Varied, averaged, grid, require_few, variable
 from regband.inference.together import ALONE
 from regband.predictive.scales import IDENTITY, scale_of
 from regband.results import Notes, Result, stacked
@@ -27,7 +27,7 @@ class _Cells:
 
     regression: Fitted
     at: Mapping[str, Any]
-    variables: list[Variable]
+    variables: list[Varied]
     cells: list[tuple[int, ...]]
 
     @classmethod
@@ -39,7 +39,7 @@ class _Cells:
         by = listed(by)
         return cls(fitted, at, *grid(fitted, by, {name: value for name, value in at.items() if name not in leave}))
 
-    def settings(self) -> list[Setting]:
+    def settings(self) -> list[Assignment]:
         return [
             reduce(or_, (each.settings[i] for each, i in zip(self.variables, cell)), AS_OBSERVED) for cell in self.cells
         ]

@@ -25,29 +25,29 @@ from regband.inference.new import NewRows
 from regband.inference.regression import Fitted
 
 
-class Setting(NamedTuple):
+class Assignment(NamedTuple):
     """The values of some columns, and the levels of some derived categories such as season(date)."""
 
     values: Mapping[Use, float]
     codes: Mapping[str, float]
 
-    def __or__(self, other: "Setting") -> "Setting":
-        return Setting({**self.values, **other.values}, {**self.codes, **other.codes})
+    def __or__(self, other: "Assignment") -> "Assignment":
+        return Assignment({**self.values, **other.values}, {**self.codes, **other.codes})
 
 
-AS_OBSERVED = Setting({}, {})
+AS_OBSERVED = Assignment({}, {})
 
 
-class Variable(NamedTuple):
+class Varied(NamedTuple):
     """A category with each of its levels, or anything with each of the values that `at` gives it."""
 
     name: str
     labels: list[str]
-    settings: list[Setting]
+    settings: list[Assignment]
     uses: tuple[Use, ...] = ()  # of a number
 
 
-def variable(regression: Fitted, name: object, at: Mapping[str, Any]) -> Variable:
+def variable(regression: Fitted, name: object, at: Mapping[str, Any]) -> Varied:
     """A number that `at` leaves out has no settings. A category's reference comes first."""
     design, typed = regression.estimate.design, "".join(str(name).replace("`", "").split())
     factors = [factor for term in design.terms for factor in term.factors]
@@ -55,8 +55,8 @@ def variable(regression: Fitted, name: object, at: Mapping[str, Any]) -> Variabl
     if named and named[0].variable.derived:
         labels = design.labels(named[0]) or ()
         order = _reference_first(named, len(labels))
-        return Variable(
-            str(name), [labels[i] for i in order], [Setting({}, {named[0].variable.name: i}) for i in order]
+        return Varied(
+            str(name), [labels[i] for i in order], [Assignment({}, {named[0].variable.name: i}) for i in order]
         )
     column = named[0].variable.uses[0].name if named else name
     uses = tuple(use for use in design.spec.predictors if use.name == column)
@@ -72,9 +72,9 @@ def variable(regression: Fitted, name: object, at: Mapping[str, Any]) -> Variabl
     if name in at:
         return _given(regression, uses, at[str(name)], numeric=levels is None)
     if levels is None:
-        return Variable(uses[0].name, [], [], uses)
+        return Varied(uses[0].name, [], [], uses)
     order = _reference_first(named, len(levels))
-    return Variable(uses[0].name, [levels[i] for i in order], [_level(design, uses, levels, i) for i in order])
+    return Varied(uses[0].name, [levels[i] for i in order], [_level(design, uses, levels, i) for i in order])
 
 
 def _reference_first(factors: Sequence[Factor], count: int) -> list[int]:
@@ -82,18 +82,18 @@ def _reference_first(factors: Sequence[Factor], count: int) -> list[int]:
     return [*sorted(set(range(count)) - set(coded)), *coded]
 
 
-def _level(design: Design, uses: Sequence[Use], levels: Levels, position: int) -> Setting:
+def _level(design: Design, uses: Sequence[Use], levels: Levels, position: int) -> Assignment:
     """The column may also be used as the number that its label spells."""
-    return Setting(
+    return Assignment(
         {use: position if use in design.learnt.levels else as_number(levels[position]) or 0.0 for use in uses}, {}
     )
 
 
-def _given(regression: Fitted, uses: tuple[Use, ...], given: Any, numeric: bool) -> Variable:
+def _given(regression: Fitted, uses: tuple[Use, ...], given: Any, numeric: bool) -> Varied:
     name, estimate = uses[0].name, regression.estimate
     others = [use.name for use in estimate.design.spec.uses if use.name != name]
     batch = NewRows.open(regression, {name: given}, leave=others).first(limits.SCENARIOS + 1)
-    settings = [Setting({use: float(batch.values[use][row]) for use in uses}, {}) for row in range(len(batch))]
+    settings = [Assignment({use: float(batch.values[use][row]) for use in uses}, {}) for row in range(len(batch))]
     for row, setting in enumerate(settings):
         for use, value in setting.values.items():
             if use in batch.labels and value == UNSEEN:
@@ -101,14 +101,12 @@ def _given(regression: Fitted, uses: tuple[Use, ...], given: Any, numeric: bool)
                 raise RegbandError(f"{name} has no level {quote(label)}. {suggest(label, levels)}")
     if not settings or not np.isfinite([list(setting.values.values()) for setting in settings]).all():
         raise RegbandError(f"at must give {quote(name)} one or more values, and none that is missing.")
-    return Variable(
+    return Varied(
         name, [estimate.shown(uses[0], setting.values[uses[0]]) for setting in settings], settings, uses * numeric
     )
 
 
-def grid(
-    regression: Fitted, by: Sequence[object], at: Mapping[str, Any]
-) -> tuple[list[Variable], list[tuple[int, ...]]]:
+def grid(regression: Fitted, by: Sequence[object], at: Mapping[str, Any]) -> tuple[list[Varied], list[tuple[int, ...]]]:
     """The variables of `by` and `at`, and every combination of their settings. The first varies slowest."""
     variables = list({each.name: each for each in (variable(regression, name, at) for name in (*by, *at))}.values())
     for each in variables:
@@ -170,7 +168,7 @@ def _without_jumps(design: Design, held: Values) -> Learnt:
 
 
 class Scenario(NamedTuple):
-    setting: Setting
+    setting: Assignment
     slope_of: tuple[Use, ...] = ()  # the average slope along this number, in place of the average itself
 
 
@@ -189,7 +187,7 @@ def averaged(regression: Fitted, scenarios: Sequence[Scenario]) -> Averaged:
     design, effects = estimate.design, estimate.effects
     fields = {field.name: getattr(design, field.name) for field in dataclasses.fields(design) if field.name != "learnt"}
 
-    def summed(block: Working, rows: Values, setting: Setting, held: Values, weights: Array) -> Array:
+    def summed(block: Working, rows: Values, setting: Assignment, held: Values, weights: Array) -> Array:
         """The weighted sums of the gradients in the coefficients and in the effects, and of the means."""
         learnt = design.learnt if rows is held else _without_jumps(design, held)
         changed = _Set(**fields, learnt=learnt, given=setting.codes, held=held, plain=design)

@@ -9,7 +9,7 @@ from regband.arrays import Array
 from regband.covariance.base import Student
 from regband.errors import RegbandError, listing
 from regband.frozen import frozen
-from regband.inference.averages import Averages, Learnt
+from regband.inference.averages import Averages, Multiplied
 from regband.inference.linked import Linked
 from regband.inference.new import NewRows
 from regband.inference.outlook import FORECAST, Outlook, Prospect
@@ -99,11 +99,11 @@ def _actual(prospect: Prospect, mean: Averages, line: Student, notes: Notes) -> 
     cases, errors, scale = mean.rows.cases, prospect.predictor.errors, prospect.scale
     (points, weights, _), means = errors.scatter(cases), np.nan_to_num(mean.at())
     outcomes = scale.inverse(cases.centre + points)
-    if isinstance(mean, Learnt):  # exp would make a guessed tail all of the variance, and squeeze the rest
+    if isinstance(mean, Multiplied):  # exp would make a guessed tail all of the variance, and squeeze the rest
         outcomes = np.minimum(outcomes, mean.mean.reach.held(scale, np.array(np.inf), cases.centre) + scale.floor)
     offsets = outcomes - weights @ outcomes
     variances = weights @ offsets**2
-    if isinstance(mean, Learnt):  # the errors give only the shape
+    if isinstance(mean, Multiplied):  # the errors give only the shape
         offsets *= np.nan_to_num(mean.slope) / np.maximum(weights @ outcomes - scale.floor, 1e-300)
         variances = np.nan_to_num(mean.variances)
     shared = errors.sum(cases, np.sqrt(variances), np.nan_to_num(mean.slope))

@@ -17,7 +17,7 @@ from regband.predictive.training import Training
 
 
 @frozen
-class LeftOut(Distribution):
+class PlusMinus(Distribution):
     predictions: Array  # new rows by left-out rows, as offsets from the line
     residuals: Array
 
@@ -63,7 +63,7 @@ class JackknifePlus(ErrorModel):
         return max(2**17 // len(self.residuals), 16)
 
     def at(self, cases: Cases, line_variance: Array) -> Distribution:
-        return LeftOut(np.dot((cases.directions * cases.roots).T, self.moves), self.residuals)
+        return PlusMinus(np.dot((cases.directions * cases.roots).T, self.moves), self.residuals)
 
     def nodes(self) -> tuple[Array, Array]:
         raise RegbandError(

@@ -16,7 +16,7 @@ from regband.formula.families import FAMILIES, Family
 from regband.frozen import frozen
 from regband.predictive.base import Cases, Distribution, ErrorModel
 from regband.predictive.law import learn_law
-from regband.predictive.outcomes import Amount, Calibrated, Calibration, Count, Rate, Share, WithZeros
+from regband.predictive.outcomes import Amount, Calibrated, Count, Rate, Scores, Share, WithZeros
 from regband.predictive.training import Training
 
 _LEARNT_ROWS = 5_000  # for five parameters
@@ -28,7 +28,7 @@ class Dispersed(ErrorModel):
     family_name: str
     values: Literal["counts", "rates", "amounts", "events", "trials", "shares"]
     df: float
-    calibration: Calibration
+    calibration: Scores
     excess: float = 0.0  # the variance beyond the family's, at the typical mean and weight, as a share of the most
     typical: tuple[float, float] = (1.0, 1.0)  # mean and weight
     powers: tuple[float, float] = (2.0, 1.0)  # of the mean and of the inverse weight
@@ -113,7 +113,7 @@ class Dispersed(ErrorModel):
             inner = Share(within(self.family, means / unit), variances / unit**2, trials, unit)
             if (trials == 1).all():
                 return inner
-        return Calibrated(inner, Calibration(float(np.min(df))))
+        return Calibrated(inner, Scores(float(np.min(df))))
 
 
 def within(family: Family, means: Any) -> Array:
@@ -130,8 +130,8 @@ def textbook(training: Training) -> Dispersed:
     estimate, rows = training.passes.estimate, training.passes.sample
     family, y, weights = estimate.design.spec.family, rows.response, rows.given_weights
     assert family is not None
-    known, variance = Dispersed(family.name, "counts", 1e9, Calibration(1e9)), max(estimate.variance, 1e-24)
-    scaled = replace(known, df=estimate.df_resid, calibration=Calibration(estimate.df_resid), excess=variance)
+    known, variance = Dispersed(family.name, "counts", 1e9, Scores(1e9)), max(estimate.variance, 1e-24)
+    scaled = replace(known, df=estimate.df_resid, calibration=Scores(estimate.df_resid), excess=variance)
     if family.most == 1:
         if _are_whole(y):
             return replace(known, values="events")
@@ -176,7 +176,7 @@ def learn(training: Training) -> Dispersed:
     scores = ndtri(low + np.random.default_rng(0).random(len(y)) * (high - low)).clip(-7, 7)
     spread = float(np.sqrt(np.mean(scores**2)))
     law = learn_law(scores / spread, residuals.df, min(residuals.df + 1, len(y)))
-    calibration = Calibration(residuals.df, law, float((1 - law.student_share) * np.median(scores)), spread)
+    calibration = Scores(residuals.df, law, float((1 - law.student_share) * np.median(scores)), spread)
     trials = model.trials(weights) ** 2
     in_sums = float((trials * squares).sum() / (trials * model.variance(means, weights)).sum())
     return replace(

@@ -166,7 +166,7 @@ class Rate(Distribution):
 
 
 @frozen
-class Calibration:
+class Scores:
     """The normal score at which to read a distribution for each probability: Student's t, or as the rows showed."""
 
     df: float
@@ -184,7 +184,7 @@ class Calibration:
 @frozen
 class Calibrated(Distribution):
     inner: Distribution
-    calibration: Calibration
+    calibration: Scores
 
     def quantile(self, probability: Any) -> Array:
         return self.inner.quantile(ndtr(np.clip(self.calibration.score(probability), -7, 7)))

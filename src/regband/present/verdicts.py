@@ -122,6 +122,7 @@ class Check:
         return sections
 
     def text(self, reword: Callable[[str], str] = str) -> str:
+        """What printing shows."""
         lines = [wrapped(self.summary), ""]
         for name, verdict, advice, tests in self.sections():
             lines += [f"{name}: {verdict}", *(wrapped(reword(text), "    ") for text in (advice, tests) if text)]

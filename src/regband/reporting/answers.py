@@ -154,7 +154,8 @@ def comparison(question: Prediction, category: object, to: object, by: Any) -> A
     pairs, measured = _pairs(table, list(dict.fromkeys(means[name]))), response.values.name
 
     labels = {each: means[each][:MOST_ROWS] for each in (*by, name)}
-    meaning = f"An adjusted mean is the average {measured} if every row had that {name}, all else equal."
+    average = "geometric mean of" if question.scale.logarithm else "average"
+    meaning = f"An adjusted mean is the {average} {measured} if every row had that {name}, all else equal."
     lead = Section(
         "Adjusted means",
         _differences(response, name, table, pairs),
@@ -169,7 +170,7 @@ def comparison(question: Prediction, category: object, to: object, by: Any) -> A
         ratios = marginal.compare(regression, name, to, by, at, question.levels, True)
         (heading, values), (_, bounds) = linked.change_columns(np.log(ends(ratios))).items()
         numbers |= {heading: values, "Its interval": bounds}
-        notes.append("The ratios are those of the adjusted means.")
+        notes.append(f"Each {linked.family.ratio} is that of the two adjusted means.")
     shown = tabled(labels, numbers, table["note"])
     differences = Section("Differences", table=shown, notes=[*notes, *cut(MOST_ROWS, len(table))])
     return Answer(f"Comparison of {response.subject} by {name}", [lead, differences], ("coefficients", "line"), (name,))

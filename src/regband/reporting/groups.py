@@ -176,7 +176,7 @@ def _answers(grouped: Grouped, question: Prediction, asked: Request) -> tuple[st
             sections = [total, sections[0]._replace(sentences=())]
         return f"Forecast of {response.values.name}", sections
     if asked.new is not None:
-        found, _ = by_group.predict(
+        found, *_ = by_group.predict(
             grouped, asked.new, asked.keep, lambda one: Prediction.of(one, "both", levels, asked.errors, undo, False)
         )
         named = list(dict.fromkeys([*by, *asked.keep]))

@@ -24,7 +24,7 @@ from regband.inference.new import NewRows
 from regband.inference.prediction import Prediction
 from regband.inference.regression import Fitted, Regression
 from regband.predictive.scales import IDENTITY
-from regband.present.plots.contents import Axis, Calibration, Diagnostics, Intervals, Tables, widest
+from regband.present.plots.contents import Axis, Diagnostics, GroupedMeans, Intervals, Tables, widest
 from regband.reporting.estimates import each_level, response_of
 from regband.reporting.order import natural
 from regband.reporting.response import shown, units_of
@@ -233,7 +233,7 @@ def diagnostics(regression: Regression, points: int) -> Diagnostics:
     return Diagnostics(fitted[:points], standardised[:points], leverage[:points], trend, quantiles)
 
 
-def calibration(regression: Regression, points: int) -> Calibration:
+def calibration(regression: Regression, points: int) -> GroupedMeans:
     """Binned residuals, as in Gelman and Hill (2007), section 5.6. Separated rows are left out."""
     rows, solution = _passes(regression).sample, regression.estimate
     family, kept = solution.design.spec.family, (rows.roots > 0) & (rows.leverage < SINGULAR)
@@ -248,4 +248,4 @@ def calibration(regression: Regression, points: int) -> Calibration:
     expected, found, pooled = _group_means(groups, weights, fitted, actual, variance)
     margin = ndtri(0.975) * np.sqrt(pooled / np.bincount(groups, weights))
     (squares,) = _group_means(groups, np.ones(len(groups)), standardised**2)
-    return Calibration(expected, found, margin, np.sqrt(squares), leverage[:points], standardised[:points])
+    return GroupedMeans(expected, found, margin, np.sqrt(squares), leverage[:points], standardised[:points])

@@ -37,7 +37,7 @@ def write_report(regression: Regression, path: object, asked: Request, command: 
         series = "The series and what the model gives it.", draw(question, "observations")
         rest = rest._replace(figures=[series, *rest.figures])
     unsaid = [kind for kind in check.intervals if not any(kind in answer.intervals for answer in found)]
-    sections.append(judged(rest, check, unsaid))
+    sections.append(judged(rest, check, list(dict.fromkeys(["coefficients", *unsaid]))))
     again = reproducing(fitted, target, asked._replace(errors=question.kind.name), command)
     title = asked.title or (found[0].title if found else f"What explains {response_of(question).subject}?")
     text = page(title, sections, _about(question, fitted), [*evidence(question, check, asked.steps), again])

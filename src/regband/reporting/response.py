@@ -142,17 +142,13 @@ class Response:
 
     def value(self, row: Array, among: Array) -> str:
         """An estimate with its bounds: $420 (95% interval $380 to $470). It is rounded as the rows it is `among`."""
-        estimate, bounds = _cells(self.values.units, row[None], among)[0]
+        estimate, bounds = _cells(self.values.units, row[None], _place(self.values.units, among))[0]
         return estimate if bounds == "-" else f"{estimate} ({self.interval} {bounds})"
 
     def change(self, row: Array, among: Array | None = None) -> str:
         """A difference on the line with its bounds, as a clause: price is 4% higher (95% interval 1% to 7%)."""
         (name, units, _), (estimate, low, high) = self.changes, self.changed(row)
-        place = (
-            self._ratio_place(row)
-            if self.family
-            else _place(units, self.changed(row[None] if among is None else among))
-        )
+        place = self._ratio_place(row) if self.family else self._change_place(row[None] if among is None else among)
 
         def size(value: float, points: str = "") -> str:
             return units.write(abs(value), place, points="%" if self.rate else points)
@@ -173,10 +169,17 @@ class Response:
         """The estimates, and an interval for each prefix in `purposes`, all rounded alike."""
         first, columns = ends(table, next(iter(purposes))), {}
         for prefix, purpose in purposes.items():
-            cells = _cells(self.values.units, ends(table, prefix), first)
+            cells = _cells(self.values.units, ends(table, prefix), _place(self.values.units, first))
             columns[heading] = [estimate for estimate, _ in cells]
             columns[f"{self.interval} {purpose}".strip()] = [bounds for _, bounds in cells]
         return columns
+
+    def _change_place(self, rows: Array) -> int:
+        """A percentage has far more room above it than below, so it is rounded by the room below."""
+        changed = self.changed(rows)
+        with np.errstate(invalid="ignore"):
+            widths = changed[:, 2] - changed[:, 1] if self.rate is None else 2 * (changed[:, 0] - changed[:, 1])
+        return self.changes.units.place(changed.ravel(), widths)
 
     def _ratio_place(self, row: Array) -> int:
         """Ratios differ in size, so each is rounded by the room below it."""
@@ -192,8 +195,8 @@ class Response:
         if self.family:
             heading, cells = self.family.ratio.capitalize(), self._ratio_cells(rows)
         else:
-            points, rows = self.changes.units.sign == "%" and self.rate is None, self.changed(rows)
-            cells = _cells(self.changes.units, rows, rows, signed=True, points="" if points else "%")
+            points, place = self.changes.units.sign == "%" and self.rate is None, self._change_place(rows)
+            cells = _cells(self.changes.units, self.changed(rows), place, signed=True, points="" if points else "%")
             heading = "Difference" + ", in percentage points" * points
         return {heading: [estimate for estimate, _ in cells], self.interval: [bounds for _, bounds in cells]}
 
@@ -203,8 +206,7 @@ def _place(units: Units, rows: Array) -> int:
         return units.place(rows.ravel(), rows[:, 2] - rows[:, 1])
 
 
-def _cells(units: Units, rows: Array, among: Array, signed: bool = False, points: str = "%") -> list[tuple[str, str]]:
+def _cells(units: Units, rows: Array, place: int, signed: bool = False, points: str = "%") -> list[tuple[str, str]]:
     """Each row's estimate and interval."""
-    place = _place(units, among)
     texts = ([units.write(value, place, signed, points) for value in row] for row in rows)
     return [(estimate, interval(low, high)) for estimate, low, high in texts]

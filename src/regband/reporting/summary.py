@@ -19,14 +19,8 @@ from regband.present.verdicts import Check
 from regband.present.words import alike, interval, number, p_value, plain
 
 TOGETHER = "The intervals hold together."
-_VERSUS_R = (
-    "R's lm and statsmodels assume independent errors of equal variance, so their intervals differ; "
-    'method="classical" matches them.'
-)
-_VERSUS_GLM = (
-    "R's glm and statsmodels assume independent rows that scatter as the family says, so their intervals differ; "
-    'method="classical" matches them.'
-)
+_VERSUS_R = "R's lm and statsmodels assume independent errors of equal variance"
+_VERSUS_GLM = "R's glm and statsmodels assume independent rows that scatter as the family says"
 _LONG, _MANY = 20, 10  # the coefficients of a long table, and those of a category that is folded in it
 
 
@@ -66,14 +60,22 @@ def summarise(
         * bool(many),
         *[TOGETHER] * simultaneous,
         about_t(regression, simultaneous, factors),
-        f"Method: {method(regression)} "
-        + (_VERSUS_GLM if design.spec.family else _VERSUS_R) * (not regression.method.textbook),
+        f"Method: {method(regression)} {_versus(regression)}",
     ]
     return Summary(
         plain(design.spec.text), plain(facts(regression)), cells,
         tuple(plain(sentence.strip()) for sentence in sentences if sentence), tuple(map(plain, regression.notes)),
         _verdict(regression) if check else None,
     )  # fmt: skip
+
+
+def _versus(regression: Regression) -> str:
+    spec = regression.estimate.design.spec
+    if regression.method.textbook:
+        return ""
+    given = [name for name, use in (("cluster=", spec.cluster), ("time=", spec.time)) if use]
+    classical = 'method="classical"' + f" without {listing(given)}" * bool(given)
+    return f"{_VERSUS_GLM if spec.family else _VERSUS_R}, so their intervals differ; {classical} matches them."
 
 
 def facts(regression: Regression) -> str:

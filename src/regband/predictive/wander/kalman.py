@@ -33,7 +33,7 @@ class History:
         return len(self.times)
 
 
-class Fits(NamedTuple):
+class Filtered(NamedTuple):
     """One for each setting."""
 
     likelihood: Array  # restricted, on the log scale
@@ -43,10 +43,10 @@ class Fits(NamedTuple):
     root: Array  # the lower Cholesky factor of the state's covariance, before the common factor
 
 
-def generalised(history: History, settings: Settings) -> Fits:
+def generalised(history: History, settings: Settings) -> Filtered:
     rows, most = _batch(history, settings)
     found = [_filter(history, settings[some], rows) for some in slices(len(settings), most)]
-    return found[0] if len(found) == 1 else Fits(*map(np.concatenate, zip(*found)))
+    return found[0] if len(found) == 1 else Filtered(*map(np.concatenate, zip(*found)))
 
 
 def standardised(history: History, settings: Settings) -> tuple[Array, Array]:
@@ -65,7 +65,7 @@ def _batch(history: History, settings: Settings) -> tuple[int, int]:
     return rows, _FLOATS // (rows + others) ** 2
 
 
-def _filter(history: History, settings: Settings, rows: int, kept: list[Array] | None = None) -> Fits:
+def _filter(history: History, settings: Settings, rows: int, kept: list[Array] | None = None) -> Filtered:
     count, width, size = len(settings), len(history.columns), parts.state_size(history.period)
     start = np.full(size, float(RUN_IN))
     start[AR], start[SLOPE] = 1, 1 / (2 * history.damping)  # both are stationary
@@ -93,7 +93,7 @@ def _filter(history: History, settings: Settings, rows: int, kept: list[Array] |
     products, df = _cholesky(products), len(history) - width + 1
     pivots = products.diagonal(0, 1, 2)
     log_root += powers * np.log(history.sizes).sum() + np.log(pivots[:, :-1]).sum(axis=1)
-    return Fits(-log_root - df * np.log(pivots[:, -1]), pivots[:, -1] ** 2 / df, products, state, root.copy())
+    return Filtered(-log_root - df * np.log(pivots[:, -1]), pivots[:, -1] ** 2 / df, products, state, root.copy())
 
 
 class _Blocks:

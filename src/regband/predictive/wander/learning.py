@@ -7,7 +7,7 @@ import numpy as np
 from regband.arrays import Array, triangle
 from regband.errors import RegbandError
 from regband.predictive.wander.forecast import Wander
-from regband.predictive.wander.kalman import Fits, History
+from regband.predictive.wander.kalman import Filtered, History
 from regband.predictive.wander.parts import SLOPE, damping
 from regband.predictive.wander.search import search
 from regband.predictive.wander.settings import prior
@@ -63,7 +63,7 @@ def _sizes(response: Array | None, period: int) -> Array | None:
     return result
 
 
-def _posterior(fits: Fits, weights: Array) -> tuple[Array, Array]:
+def _posterior(fits: Filtered, weights: Array) -> tuple[Array, Array]:
     """Each setting's mean of the coefficients' change and the state, and R, where R'R is their average covariance.
 
     The level and the trend are each far less certain than their sum, which only a root keeps to full precision.

@@ -57,7 +57,7 @@ class _Within(Distribution):
         return np.clip(self.expected.quantile(probability), np.minimum(*ends), np.maximum(*ends))
 
 
-class Undone(NamedTuple):
+class InUnits(NamedTuple):
     """Values in the original units, and not offsets."""
 
     estimate: Array  # the mean
@@ -73,15 +73,15 @@ class Original:
     inverse: Function
     slope: Function  # of the inverse
 
-    def rows(self, ahead: Ahead, line: Array) -> Undone:
+    def rows(self, ahead: Ahead, line: Array) -> InUnits:
         """`line` holds the least-squares line at the rows, on the scale of the formula."""
         each, centre, shocks = self._each(ahead, line)
         estimate, slopes = _smeared(self.inverse, centre, shocks), _smeared(self.slope, centre, shocks)
         expected = _Undone(self.inverse, centre, each.std_error, shocks, each.df)
         actual = _Undone(self.inverse, centre, each.scale, 0.0, each.df)
-        return Undone(estimate, slopes * each.std_error, each.df, _Within(expected, actual, estimate), actual)
+        return InUnits(estimate, slopes * each.std_error, each.df, _Within(expected, actual, estimate), actual)
 
-    def total(self, ahead: Ahead, line: Array) -> Undone:
+    def total(self, ahead: Ahead, line: Array) -> InUnits:
         """Every row moves with one t, by the share of its spread that gives the total the variance it should have.
 
         That is exact for one row and for rows that move as one, and tends to the normal for many that do not.
@@ -103,7 +103,7 @@ class Original:
         actual = _Undone(
             self.inverse, centre, each.scale * np.sqrt(share), each.scale * np.sqrt(1 - share), linear.df, summed=True
         )
-        return Undone(estimate, unit * linear.std_error, linear.df, _Within(expected, actual, estimate), actual)
+        return InUnits(estimate, unit * linear.std_error, linear.df, _Within(expected, actual, estimate), actual)
 
     def _each(self, ahead: Ahead, line: Array) -> tuple[Forecast, Array, Array]:
         """The rows on the scale of the formula, their centres, and the spread of the shocks to come."""

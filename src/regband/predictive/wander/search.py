@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from regband.arrays import Array, gram
-from regband.predictive.wander.kalman import Fits, History, generalised, standardised
+from regband.predictive.wander.kalman import Filtered, History, generalised, standardised
 from regband.predictive.wander.settings import Settings, lattice
 
 FIRST_ROWS, AFFORDABLE_ROWS = 128, 8192  # past the second, fewer settings are tried, by when few have any weight
@@ -23,7 +23,7 @@ _REACH = np.array([2, 2, 2, 2, 2, 0.5])  # about how far each coordinate may mov
 _NUDGE = 1e-3
 
 
-def search(history: History, prior: Settings) -> tuple[Settings, Fits]:
+def search(history: History, prior: Settings) -> tuple[Settings, Filtered]:
     """The likeliest settings, best first, with their fits to the whole series."""
     rows = min(len(history), max(FIRST_ROWS, 4 * len(history.columns), 4 * history.period))
     settings, latest = prior, _latest(history, rows)
@@ -32,7 +32,7 @@ def search(history: History, prior: Settings) -> tuple[Settings, Fits]:
         best = np.argsort(-fits.likelihood)[:_KEPT]
         if rows == len(history):
             best = best[fits.likelihood[best] > fits.likelihood[best[0]] - _NEGLIGIBLE]
-            return settings[best], Fits(*(each[best] for each in fits))
+            return settings[best], Filtered(*(each[best] for each in fits))
         before, rows = rows, len(history) if rows >= _SCORED_ROWS else min(2 * rows, len(history))
         growth, share = min(rows / before - 1, 1), min(AFFORDABLE_ROWS / rows, 1)
         kept, count = round(max((_KEPT - _NEW * growth) * share, _FEWEST)), round(max(_NEW * share, _FEWEST) * growth)

@@ -4,7 +4,7 @@ import numpy as np
 
 from regband.arrays import Array
 from regband.predictive.base import Distribution
-from regband.predictive.outcomes import Amount, Calibrated, Calibration, WithZeros
+from regband.predictive.outcomes import Amount, Calibrated, Scores, WithZeros
 from regband.predictive.wander.forecast import Forecast
 
 
@@ -14,4 +14,4 @@ def intermittent(means: Array, forecast: Forecast, when_positive: float) -> Dist
     chance = np.clip(means / when_positive, 1e-6, 0.95)
     sizes = means / chance
     variances = np.maximum(forecast.scale**2 / chance - (1 - chance) * sizes**2, sizes**2 / 4)
-    return Calibrated(WithZeros(Amount(sizes, variances), 1 - chance), Calibration(float(forecast.df.min())))
+    return Calibrated(WithZeros(Amount(sizes, variances), 1 - chance), Scores(float(forecast.df.min())))

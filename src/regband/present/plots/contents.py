@@ -60,7 +60,7 @@ class Diagnostics(NamedTuple):
     quantiles: Array  # normal scores, sorted residuals, and the two edges of a pointwise 95% envelope
 
 
-class Calibration(NamedTuple):
+class GroupedMeans(NamedTuple):
     """A family's rows in groups of like fitted value, since its single residuals fall in stripes."""
 
     fitted: Array  # each group's mean

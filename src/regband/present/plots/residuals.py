@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from regband.arrays import Array
 from regband.present.plots.canvas import BLUE, PALE, VERMILION, canvas, dots, in_units, label, panels, short
-from regband.present.plots.contents import Calibration, Diagnostics, Measure
+from regband.present.plots.contents import Diagnostics, GroupedMeans, Measure
 
 
 def panel(found: Diagnostics, response: str, ax: Axes | None) -> Axes:
@@ -35,14 +35,14 @@ def _influence(ax: Axes, leverage: Array, standardised: Array) -> None:
     label(ax, "Influence: beware right corners", "Leverage", "Standardised residual")
 
 
-def _groups(ax: Axes, found: Calibration, centre: Array) -> None:
+def _groups(ax: Axes, found: GroupedMeans, centre: Array) -> None:
     """The groups, about a line at `centre` with the band that chance allows."""
     ax.fill_between(found.fitted, centre - found.margin, centre + found.margin, color=PALE, linewidth=0)
     ax.plot(found.fitted, centre, color=BLUE, linewidth=0.8)
     dots(ax, found.fitted, centre + found.actual - found.fitted)
 
 
-def calibration(found: Calibration, response: Measure, ax: Axes | None) -> Axes:
+def calibration(found: GroupedMeans, response: Measure, ax: Axes | None) -> Axes:
     ax = canvas(ax)
     _groups(ax, found, found.fitted)
     in_units(ax.xaxis, response.units)
@@ -51,7 +51,7 @@ def calibration(found: Calibration, response: Measure, ax: Axes | None) -> Axes:
     return ax
 
 
-def family_panel(found: Calibration, response: Measure, ax: Axes | None) -> Axes:
+def family_panel(found: GroupedMeans, response: Measure, ax: Axes | None) -> Axes:
     calibrated, binned, spread, influence = panels(ax, 2, 2, 6)
     fitted = calibration(found, response, calibrated).get_xlabel()
     _groups(binned, found, np.zeros_like(found.fitted))

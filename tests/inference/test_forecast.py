@@ -77,3 +77,26 @@ def test_a_gap_counts_and_a_count_stays_above_zero():
     fit = rb.fit("y ~ 1", data.filter(~pl.col("t").is_between(20, 29)), time="t")
     assert "skip 10 steps" in fit.notes[0] and fit.forecast(1)["t"][0] == 60
     assert rb.fit("y ~ t", data.with_columns(y=RNG.poisson(0.7, 60)), time="t").forecast(5)["pred_low"].min() == 0
+
+
+def collapsing():
+    """Counts that swing widely and then nearly vanish, as after a vaccine."""
+    t = np.arange(55)
+    means = np.exp(10 + np.random.default_rng(0).normal(size=55) - 0.3 * np.maximum(t - 38, 0))
+    return rb.fit("y ~ t", {"y": np.rint(means), "t": t}, time="t", family="poisson")
+
+
+def test_the_bounds_of_a_collapsing_count_do_not_close_on_zero():
+    fit = collapsing()
+    table = fit.forecast(30)
+    assert (table["pred_high"] > table["estimate"]).all()
+    totals = [fit.forecast(steps, total=True)["pred_high"][0] for steps in (5, 10, 20, 30)]
+    assert totals == sorted(totals)
+
+
+def test_a_family_s_step_does_not_depend_on_the_others_and_the_steps_add_up():
+    fit = collapsing()
+    same(fit.forecast(1), fit.forecast(20)[:1])
+    assert fit.forecast(20, total=True)["estimate"][0] == pytest.approx(fit.forecast(20)["estimate"].sum())
+    chances = [fit.probability({"t": times}, above=500)["probability"][0] for times in ([55], [55, 75])]
+    assert chances[0] == pytest.approx(chances[1])

@@ -233,3 +233,26 @@ def test_means_add_up_where_a_few_tiny_values_drag_the_line_down():
     y = sum(np.exp(-((x - centre) ** 2 + (z - centre) ** 2) / 0.03) for centre in (-0.6, 0.5))
     means = rb.fit("log(y) ~ x + z", {"x": x, "z": z, "y": y}).predict(back_transform=True)["estimate"]
     assert means.sum() == pytest.approx(y.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("response", ["log(y)", "log1p(y)", "sqrt(y)"])
+def test_a_row_that_cannot_be_answered_has_no_back_transformed_mean(response):
+    rng, x = rows(200)
+    fit = rb.fit(f"{response} ~ x + g", {"x": x, "g": ["a", "b"] * 100, "y": rng.lognormal(x)})
+    new = {"x": [0, None, 0], "g": ["a", "a", "other"]}
+    for table in (fit.predict(new, back_transform=True), fit.tolerance(new, back_transform=True)):
+        assert table.drop("note").null_count().row(0) == (2,) * (table.width - 1)
+    assert fit.total(new, back_transform=True).drop("note").row(0) == (None,) * 6
+
+
+def test_a_far_row_takes_no_bound_of_an_amount_below_zero():
+    rng, x = rows(300)
+    fit = rb.fit("log1p(y) ~ x", {"x": x, "y": rng.poisson(np.exp(1 + x))})
+    assert fit.predict({"x": [-30, 30]}, back_transform=True)["conf_low", "pred_low"].to_numpy().min() >= 0
+
+
+def test_means_add_up_on_few_rows_of_which_some_are_zero():
+    x = np.linspace(0, 1, 25)
+    y = np.maximum(1_500 * (x - 0.22) + np.random.default_rng(0).normal(0, 20, 25), 0)
+    total = rb.fit("log1p(y) ~ x", {"x": x, "y": y}).total({"x": x}, back_transform=True)
+    assert total["estimate"][0] == pytest.approx(y.sum(), rel=0.3)

@@ -60,11 +60,15 @@ def backtest(
     steps: Annotated[int | None, text("For a series: the furthest horizon to try.", "N")] = None,
 ) -> None:
     """How predictions do on rows held out of the fit."""
+    from regband.predictive.scales import can_undo
+
     with start(model, out) as session:
         table = session.fit.backtest(levels(level), errors=errors or None, steps=steps)
+        spec = session.regression.estimate.design.spec
         remarks = [
             "Each horizon is that many steps ahead of several points in the later half." * ("horizon" in table.columns),
             "Coverage should be near the level. A lower score is better: it is the width plus a penalty for misses.",
+            f"Width and score are in units of {spec.response.name}." * can_undo(spec),
         ]
         session.show([table], remarks=remarks)
 

@@ -107,16 +107,16 @@ class Serial(Dependence):
     def wander(self) -> Wander:
         series, rows, estimate = self.series, self.series.rows, self.passes.estimate
         scale = undoing(estimate.design.spec)
-        arbitrary_zero = estimate.likelihood or (scale and scale.logarithm)
         used = np.flatnonzero(rows.roots) if estimate.separated else slice(None)
-        sizes, roots = (
-            None if arbitrary_zero else rows.response,
-            None if rows.root_weights is None else rows.roots[used],
-        )
+        family, roots = estimate.design.spec.family, None if rows.root_weights is None else rows.roots[used]
+        if family:  # under a log link, a working residual is a share of the mean
+            sizes = None if family.most == 1 else (rows.response / rows.means)[used]
+        else:
+            sizes = None if scale and scale.logarithm else rows.response
         wander = learn(rows.q[:, used], rows.residuals[used], sizes, roots, series.steps[used], series.modelled_period)
         values = rows.fitted[used] + rows.residuals[used] / rows.roots[used]
         wander = turning(wander, values, rows.roots[used] ** 2, series.steps[used])
-        often_zero = sizes is not None and not scale and sizes.min() == 0 and _OFTEN < np.mean(sizes == 0) < 1
+        often_zero = not (family or scale) and rows.response.min() == 0 and _OFTEN < np.mean(rows.response == 0) < 1
         return replace(wander, when_positive=float(rows.response[rows.response > 0].mean())) if often_zero else wander
 
     def new_errors(self, kind: ErrorKind) -> NewErrors:

@@ -135,7 +135,7 @@ class Multiplied(Averages):
 
     @lazy
     def slope(self) -> Array:
-        result: Array = self._guess[0] * np.exp(self.mean.multiples @ self._hats)
+        result: Array = self._guess[0] * np.exp(self.mean.multiples @ self._hats) + 0 * self.rows.centre
         return result
 
     @property

@@ -129,9 +129,8 @@ class Linked(Prospect):
         means, slopes = self._means(rows)
         trials = self._model.trials(rows.cases.roots**2) * np.ones(len(means))
         found = self.regression.wander.total(self._ahead(rows), trials * slopes)
-        total = self._moved(
-            np.atleast_1d(trials @ means), found.estimate, trials.sum() if self.family.most == 1 else 1.0
-        )
+        each = self._moved(means, slopes * self.regression.wander.rows(self._ahead(rows)).estimate)
+        total = np.atleast_1d(trials @ each)
         return self._total(rows, trials, total, Student(found.std_error, found.df), found.scale**2, found.df)
 
 

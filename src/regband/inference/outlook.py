@@ -135,7 +135,7 @@ class Prospect:
         )
         if floor == -np.inf:
             return None
-        free = rows.cases.outside & ~self.later(rows)
+        free = rows.cases.outside & ~self.later(rows) & (self.scale is IDENTITY)
         return np.where(free, -np.inf, self.scale.inverse(floor)), np.where(free, np.inf, ceiling)
 
     def outlook(self, rows: Encoded, smooth: bool = False, band: bool = False, announce: bool = True) -> Outlook:

@@ -20,6 +20,7 @@ from regband.predictive.outcomes import Amount, Calibrated, Count, Rate, Scores,
 from regband.predictive.training import Training
 
 _LEARNT_ROWS = 5_000  # for five parameters
+_LEAST_SHAPE = 0.05  # of a gamma distribution. About there, its upper bounds are highest for its mean.
 _WIDEST = 2.0  # the variance of the line past which a mean on the log scale says nothing more
 
 
@@ -104,6 +105,9 @@ class Dispersed(ErrorModel):
     def with_moments(self, means: Array, variances: Array, trials: Any, df: Any, unit: Any = 1.0) -> Distribution:
         """For a total or a forecast, whose variance comes from elsewhere. A total of shares is `unit` times a share."""
         inner: Distribution
+        if self.family.most != 1:  # with a lower mean, more variance would pile the values up at 0 and lower the bounds
+            own = means * (self.values == "counts") + means / trials * (self.values == "rates")
+            means = np.maximum(means, np.sqrt(_LEAST_SHAPE * np.maximum(variances - own, 0)))
         if self.values == "rates":
             inner = Rate(Count(means * trials, variances * trials**2), trials)
         elif self.values in ("counts", "amounts"):
@@ -113,7 +117,7 @@ class Dispersed(ErrorModel):
             inner = Share(within(self.family, means / unit), variances / unit**2, trials, unit)
             if (trials == 1).all():
                 return inner
-        return Calibrated(inner, Scores(float(np.min(df))))
+        return Calibrated(inner, Scores(df))
 
 
 def within(family: Family, means: Any) -> Array:

@@ -20,6 +20,7 @@ _RARELY = 0.1  # the line is no surer where fewer rows than this lie above a pil
 _FLEXIBLE = 1.8  # its chance and the curves above it err this much more than a line, in simulated hurdle models
 _BEYOND, _LOWEST = 2, 1e-6  # how far a first guess may pass the responses; the least of those, over the median guess
 _STRAY = 2  # about how far the logarithm of a knot's multiple may lie from the common one
+_DOUBTED = 1.5  # variances of the responses' sum, up to which a gap from that of the means is put down to chance
 _HALF_TRUSTED = 80  # independent rows at which the spline gets half the weight
 
 
@@ -87,12 +88,46 @@ class Guess(NamedTuple):
         return Guess(mixed, _FLEXIBLE * relative / np.sqrt(variance), spread / _FLEXIBLE)
 
 
+def _spline(hats: Array, ratios: Array, sizes: Array, common: float, held: Array, piled: bool) -> tuple[Array, Array]:
+    """The log multiple at each knot, and how each row moves it.
+
+    A ridge draws the `held` knots toward the common multiple, as far as few rows, or only a wild one, decide them.
+    """
+    mass, scatter = hats @ sizes + 1e-300, np.average((ratios / np.exp(common) - 1) ** 2, weights=sizes)
+    level = np.minimum(hats @ (sizes * ratios) / mass, np.exp(common)) + 1e-300  # to which its information is in scale
+    # Beside a pile, a small mean is made of rare values of the usual size, and their chance is learnt already.
+    lumps = 4 * (sizes @ sizes) / sizes.sum() if piled else (hats @ sizes**2) / mass
+    ridge = level * (1e-4 * mass + held * scatter / _STRAY**2 * lumps)
+    spline = np.full(len(hats), min(np.log(np.average(ratios, weights=sizes)), common))
+    for _ in range(25):  # Newton's method
+        means = sizes * np.exp(spline @ hats)
+        information = (hats * means) @ hats.T + np.diag(ridge)
+        step = np.linalg.solve(information, hats @ (sizes * ratios - means) - ridge * (spline - common))
+        spline += np.clip(step, -1, 1)
+        if np.abs(step).max() < 1e-10:
+            break
+    return spline, np.linalg.solve(information, hats * means)
+
+
+def _adding_up(multiples: Array, pulls: Array, hats: Array, ratios: Array, sizes: Array) -> tuple[Array, Array]:
+    """Shrinking can leave the means short of the responses' sum, or past it. What chance cannot explain is made up.
+
+    `pulls` says how each row moves each multiple.
+    """
+    factors = np.exp(multiples @ hats)
+    shares, relative = sizes * factors / (sizes @ factors), ratios / factors
+    gap, unmatched = np.log(shares @ relative), shares - hats @ shares @ pulls
+    chance = np.log(np.mean(relative**2) / np.mean(relative) ** 2) * (shares @ shares)
+    part = np.clip(1 - _DOUBTED * chance / (gap**2 + 1e-300), 0, 1)
+    return multiples + part * gap, pulls + part * unmatched
+
+
 def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array, piled: bool) -> LearntMean:
     """`weights` say how much each row counts."""
     rows, independent, (guess, slope, spread) = residuals.rows, residuals.independent, first
     heights, ends = scale.inverse(rows.response) - scale.floor, np.array([rows.centre.min(), rows.centre.max()])
     reach = Reach(np.array([max(heights.min(), _LOWEST * np.median(guess)) / _BEYOND, heights.max() * _BEYOND]), ends)
-    # Far rows where the line overshoots every response would drag down the whole last stretch, so they get a knot.
+    # Far rows where the line overshoots every response would drag down the last stretch, so they get a free knot.
     usual = np.quantile(rows.centre, _KNOTS)
     overshot = rows.centre[(guess > reach.heights[1]) & (rows.centre > usual[-1])]
     knots = np.unique([*usual, *np.sort(overshot)[:1]])
@@ -101,26 +136,13 @@ def learn_mean(scale: Scale, residuals: Residuals, first: Guess, weights: Array,
     ratios = heights / guess
     hats, sizes = _hats(knots, rows.centre), weights * guess / guess.max()
     even = weights if scale.logarithm and not piled else sizes  # near a pile or the root of 0, a ratio can be anything
-    common = np.log(np.average(ratios, weights=even))
-    # The ridge holds a knot that few rows, or only a wild one, decide. That of the overshoot must be free to fall.
-    mass = hats @ sizes + 1e-300
-    scatter = np.average((ratios / np.exp(common) - 1) ** 2, weights=sizes) * (knots <= usual[-1])
-    level = np.minimum(hats @ (sizes * ratios) / mass, np.exp(common)) + 1e-300  # to which its information is in scale
-    # Beside a pile, a small mean is made of rare values of the usual size, and their chance is learnt already.
-    lumps = 4 * (sizes @ sizes) / sizes.sum() if piled else (hats @ sizes**2) / mass
-    ridge = level * (1e-4 * mass + scatter / _STRAY**2 * lumps)
-    spline = np.full(len(knots), min(np.log(np.average(ratios, weights=sizes)), common))
-    for _ in range(25):  # Newton's method
-        means = sizes * np.exp(spline @ hats)
-        information = (hats * means) @ hats.T + np.diag(ridge)
-        step = np.linalg.solve(information, hats @ (sizes * ratios - means) - ridge * (spline - common))
-        spline += np.clip(step, -1, 1)
-        if np.abs(step).max() < 1e-10:
-            break
+    pooled = even / even.sum()
+    common = np.log(pooled @ ratios)
+    spline, free = _spline(hats, ratios, sizes, common, knots <= usual[-1], piled)
     trust = independent**2 / (independent**2 + _HALF_TRUSTED**2)
     multiples = trust * spline + (1 - trust) * common
-    free, pooled = np.linalg.solve(information, hats * means), even / even.sum()
     pulls = trust * free + (1 - trust) * pooled
+    multiples, pulls = _adding_up(multiples, pulls, hats, ratios, sizes)
     factors = np.exp(multiples @ hats)
     relative = (ratios / factors - 1) / np.maximum(1 - column_dots(pulls, hats), 0.2)
     influence = pulls * relative

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, betaln, gammainc, gammaincinv, gammaln, ndtr, ndtri, stdtrit, xlogy
+from scipy.special import betainc, betaln, gammainc, gammaincinv, gammaln, ndtr, ndtri, stdtr, stdtrit, xlogy
 
 from regband.arrays import Array
 from regband.frozen import frozen
@@ -169,7 +169,7 @@ class Rate(Distribution):
 class Scores:
     """The normal score at which to read a distribution for each probability: Student's t, or as the rows showed."""
 
-    df: float
+    df: Any  # without a law, it can be one for each row
     law: EmpiricalLaw | None = None
     centre: float = 0.0
     spread: float = 1.0
@@ -179,6 +179,11 @@ class Scores:
         return self.centre + self.spread * (
             self.law.quantile(np.asarray(probability), student) if self.law else student
         )
+
+    def probability(self, scores: Array) -> Any:
+        if self.law is None:
+            return stdtr(self.df, (scores - self.centre) / self.spread)
+        return ndtr(np.interp(scores, self.score(ndtr(_SCORES)), _SCORES))
 
 
 @frozen
@@ -190,8 +195,8 @@ class Calibrated(Distribution):
         return self.inner.quantile(ndtr(np.clip(self.calibration.score(probability), -7, 7)))
 
     def _back(self, probabilities: Array) -> Array:
-        scores = np.interp(ndtri(probabilities).clip(-7, 7), self.calibration.score(ndtr(_SCORES)), _SCORES)
-        return np.where((probabilities <= 0) | (probabilities >= 1), probabilities, ndtr(scores))
+        read = self.calibration.probability(ndtri(probabilities).clip(-7, 7))
+        return np.where((probabilities <= 0) | (probabilities >= 1), probabilities, read)
 
     def at_most(self, values: Array) -> Array:
         return self._back(self.inner.at_most(values))

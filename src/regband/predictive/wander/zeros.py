@@ -14,4 +14,4 @@ def intermittent(means: Array, forecast: Forecast, when_positive: float) -> Dist
     chance = np.clip(means / when_positive, 1e-6, 0.95)
     sizes = means / chance
     variances = np.maximum(forecast.scale**2 / chance - (1 - chance) * sizes**2, sizes**2 / 4)
-    return Calibrated(WithZeros(Amount(sizes, variances), 1 - chance), Scores(float(forecast.df.min())))
+    return Calibrated(WithZeros(Amount(sizes, variances), 1 - chance), Scores(forecast.df))

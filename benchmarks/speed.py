@@ -144,8 +144,13 @@ def call_rows(rows):
     pandas, at = frame.to_pandas(), {f"x{j}": j for j in range(1, 5)}
     terms, grouped = formula[1:], f"{formula} + C(kind)"
 
+    chosen = []
+
+    def given():
+        return chosen[0]
+
     def fit(**options):
-        return rb.fit(formula, pandas, **options)
+        return rb.fit(formula, given(), **options)
 
     def peer():
         return smf.ols(formula, pandas).fit(cov_type="HC3")
@@ -186,34 +191,34 @@ def call_rows(rows):
             {"pyfixest CRV1": lambda: pyfixest.feols(formula, pandas, vcov={"CRV1": "firm+kind"}).confint()},
         ),
         "An absorbed effect": (
-            lambda: rb.fit(f"{formula} | firm", pandas, cluster="firm").confint(),
+            lambda: rb.fit(f"{formula} | firm", given(), cluster="firm").confint(),
             {"pyfixest CRV1": lambda: pyfixest.feols(f"{formula} | firm", pandas, vcov={"CRV1": "firm"}).confint()},
         ),
         **{
             f'`family="{name}"`': (
-                lambda name=name: rb.fit(name + terms, pandas, family=name).confint(),
+                lambda name=name: rb.fit(name + terms, given(), family=name).confint(),
                 {sm: lambda name=name, model=model: model(name + terms, pandas).fit(disp=0, cov_type="HC0").conf_int()},
             )
             for name, model in families.items()
         },
         "`fit_by`, 4 groups": (
-            lambda: rb.fit_by(formula, frame, by="kind").confint(),
+            lambda: rb.fit_by(formula, given(), by="kind").confint(),
             {"polars-ds textbook": lambda: frame.group_by("kind").agg(report)},
         ),
         "`predict`, classical": (
-            lambda: fit(method="classical").predict(pandas),
+            lambda: fit(method="classical").predict(given()),
             {sm: lambda: smf.ols(formula, pandas).fit().get_prediction(pandas).summary_frame()},
         ),
         "`predict`": (
-            lambda: fit().predict(pandas),
+            lambda: fit().predict(given()),
             {f"{sm} textbook": lambda: peer().get_prediction(pandas).summary_frame()},
         ),
         "`vcov`": (lambda: fit().vcov(), {sm: lambda: peer().cov_params()}),
         "`contrast`": (lambda: fit().contrast("x1 - x2"), {sm: lambda: peer().t_test("x1 - x2").conf_int()}),
         "`test`": (lambda: fit().test("x1", "x2"), {sm: lambda: peer().f_test("x1, x2")}),
         "`anova`": (lambda: fit().anova(), {sm: lambda: anova_lm(smf.ols(formula, pandas).fit(), typ=2, robust="hc3")}),
-        "`means`": (lambda: rb.fit(grouped, pandas).means("kind"), {}),
-        "`compare`": (lambda: rb.fit(grouped, pandas).compare("kind"), {}),
+        "`means`": (lambda: rb.fit(grouped, given()).means("kind"), {}),
+        "`compare`": (lambda: rb.fit(grouped, given()).compare("kind"), {}),
         "`effects`": (lambda: fit().effects(), {}),
         "`residuals`": (
             lambda: fit().residuals(),
@@ -221,34 +226,31 @@ def call_rows(rows):
         ),
         "`check`": (lambda: fit().check().table, {sm: their_checks}),
         "`print`": (lambda: str(fit()), {sm: lambda: str(peer().summary())}),
-        "`total` of 60": (lambda: fit().total(pandas[:60]), {}),
-        "`probability` of 60": (lambda: fit().probability(pandas[:60], above=10), {}),
-        "`tolerance` of 60": (lambda: fit().tolerance(pandas[:60], content=0.7), {}),
-        "`forecast` of 12": (lambda: rb.fit("y ~ t", pandas[:100_000], time="t").forecast(12), {}),
+        "`total` of 60": (lambda: fit().total(given()[:60]), {}),
+        "`probability` of 60": (lambda: fit().probability(given()[:60], above=10), {}),
+        "`tolerance` of 60": (lambda: fit().tolerance(given()[:60], content=0.7), {}),
+        "`forecast` of 12": (lambda: rb.fit("y ~ t", given()[:100_000], time="t").forecast(12), {}),
         "`save` and `load`": (lambda: rb.load(fit().save(HERE / "model.json")), {}),
         "`inverse`": (lambda: fit().inverse(10, at=at), {}),
         "`backtest`": (lambda: fit().backtest(), {}),
         "`plot`": (lambda: fit().plot("line").savefig(io.BytesIO()), {}),
         "`report`": (lambda: fit().report(HERE / "report.html"), {}),
     }
-    return {
-        name: beside(seconds(ours), {peer: seconds(call) for peer, call in peers.items()})
-        for name, (ours, peers) in jobs.items()
-    }
+
+    def cell(ours, peers):
+        times = []
+        for data in (pandas, frame):
+            chosen[:] = [data]
+            times.append(seconds(ours))
+        _, peer, ratio = beside(times[0], {peer: seconds(call) for peer, call in peers.items()})
+        return " / ".join(map(duration, times)) + f" ({ratio}, {peer.rsplit(' ', 2)[0]})" * bool(ratio)
+
+    return {name: cell(*job) for name, job in jobs.items()}
 
 
 def calls():
     results = [call_rows(rows) for rows in SIZES]
-    cells = [
-        [
-            name,
-            *(
-                f"{ours} ({ratio}, {peer.rsplit(' ', 2)[0]})" if ratio else ours
-                for ours, peer, ratio in (each[name] for each in results)
-            ),
-        ]
-        for name in results[0]
-    ]
+    cells = [[name, *(each[name] for each in results)] for name in results[0]]
     publish("calls", ["Fit, then", *(f"{rows:,} rows" for rows in SIZES)], cells)
     frame, formula = table(5_000)
     fit, new, at = rb.fit(formula, frame), table(100_000, seed=1)[0], {f"x{j}": j for j in range(1, 5)}

@@ -100,3 +100,15 @@ def test_a_family_s_step_does_not_depend_on_the_others_and_the_steps_add_up():
     assert fit.forecast(20, total=True)["estimate"][0] == pytest.approx(fit.forecast(20)["estimate"].sum())
     chances = [fit.probability({"t": times}, above=500)["probability"][0] for times in ([55], [55, 75])]
     assert chances[0] == pytest.approx(chances[1])
+
+
+@pytest.mark.parametrize("formula", ["y ~ 1", "y ~ t"])
+def test_a_count_that_has_vanished_is_forecast_from_there(formula):
+    t = np.arange(70)
+    y = np.rint(np.exp(10 + np.random.default_rng(0).normal(size=70) / 2 - 0.5 * np.maximum(t - 38, 0)))
+    low, high, most = (
+        rb.fit(formula, {"y": y, "t": t}, time="t", family="poisson")
+        .forecast(1)["pred_low", "pred_high", "conf_high"]
+        .row(0)
+    )
+    assert low == 0 and max(high, most) < y.mean() / 4

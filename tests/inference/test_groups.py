@@ -118,3 +118,10 @@ def test_a_group_says_where_its_terms_mean_something_else():
         family="binomial",
     )
     assert fits.notes == ("The event is e = 'yes', as against 'no'.",)
+
+
+def test_columns_of_the_data_are_kept_beside_its_own_predictions():
+    data = pl.read_csv(rb.example("stores"))
+    fits = rb.fit_by("sales ~ visitors", data, by="store")
+    table = fits.predict(keep=["week"])
+    assert table["week"].to_list() == list(map(str, data["week"])) and table.drop("week").equals(fits.predict())

@@ -256,3 +256,14 @@ def test_means_add_up_on_few_rows_of_which_some_are_zero():
     y = np.maximum(1_500 * (x - 0.22) + np.random.default_rng(0).normal(0, 20, 25), 0)
     total = rb.fit("log1p(y) ~ x", {"x": x, "y": y}).total({"x": x}, back_transform=True)
     assert total["estimate"][0] == pytest.approx(y.sum(), rel=0.3)
+
+
+@pytest.mark.parametrize("method", ["robust", "classical"])
+@pytest.mark.parametrize("far", [-1e40, -300, 300, 1e9])
+def test_a_row_very_far_out_gets_numbers_or_a_reason(method, far):
+    rng, x = rows(50)
+    fit = rb.fit("log1p(y) ~ x", {"x": x, "y": rng.lognormal(3 + x)}, method=method)
+    new = {"x": [0, far]}
+    for ask in (fit.predict, fit.total, lambda *given, **how: fit.probability(*given, above=9, **how)):
+        *numbers, note = ask(new, back_transform=True).row(-1)
+        assert np.isfinite(numbers).all() if far == -300 else set(numbers) == {None} and "too far" in note

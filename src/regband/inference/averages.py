@@ -76,12 +76,10 @@ class Smeared(Averages):
         points, weights, _ = self.predictor.errors.scatter(self.rows.cases)
         return points, weights
 
-    def outcomes(self, offset: Any = 0.0) -> Array:
-        result: Array = self.scale.inverse(self.rows.centre + offset + self._errors[0])
-        return result
-
     def at(self, offset: Any = 0.0) -> Array:
-        return self._errors[1] @ self.outcomes(offset)
+        points, weights = self._errors
+        result: Array = weights @ self.scale.inverse(self.rows.centre + offset + points)
+        return result
 
     @lazy
     def slope(self) -> Array:
@@ -93,8 +91,10 @@ class Smeared(Averages):
     def _excess(self) -> Array:
         """The variance that comes of not knowing the errors' distribution, on the scale of the line."""
         points, weights = self._errors
+        values = points + self.rows.centre * (not self.scale.logarithm)  # under a logarithm, all rows are alike
         with np.errstate(all="ignore"):
-            relative = (self.outcomes() - self.at()) / self.slope
+            outcomes = self.scale.inverse(values)
+            relative = (outcomes - weights @ outcomes) / np.maximum(weights @ self.scale.slope(values), 1e-300)
             excess = np.maximum(weights @ (relative**2 - points**2), weights @ (relative - points) ** 2)
         result: Array = np.nan_to_num(excess) / self.predictor.errors.model.df
         return result

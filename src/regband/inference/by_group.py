@@ -11,6 +11,7 @@ from regband.arrays import Array
 from regband.covariance.base import Student
 from regband.data.batch import Use
 from regband.data.source import Source
+from regband.engine.scan import Engine
 from regband.errors import RegbandError, listing, quote
 from regband.fitting.split import Split, held, parsed
 from regband.formula.usable import usable
@@ -53,13 +54,13 @@ def confint(grouped: Grouped, levels: Confidence, simultaneous: bool, factors: b
 def predict(grouped: Grouped, new: Any, keep: Sequence[str], asking: Asking) -> tuple[Result, Source, Array]:
     """And where the rows came from, with each one's position there. The row of a group that failed has -1."""
     question, keep = asking(grouped.example), (keep,) if isinstance(keep, str) else keep
-    if new is None and keep:
-        raise RegbandError("keep copies columns of the new rows. Give the data again as the new rows.")
+    keep = [name for name in dict.fromkeys(keep) if name not in grouped.keys.columns]
     if new is None:
-        split, rows = grouped.split, NewRows(grouped.example, grouped.split.source)
+        split = _with_kept(grouped, keep) if keep else grouped.split
+        rows = NewRows(grouped.example, split.source, keep=tuple(keep))
         used = np.concatenate([np.isin(np.arange(len(part)), usable(part, None)[0]) for part in split.parts])
     else:
-        rows, found = _new_rows(grouped, new, [name for name in keep if name not in grouped.keys.columns])
+        rows, found = _new_rows(grouped, new, keep)
         if found is None:
             return _to_every_group(grouped, rows, asking)
         split, used = found, np.ones(len(found.codes), bool)
@@ -88,6 +89,15 @@ def predict(grouped: Grouped, new: Any, keep: Sequence[str], asking: Asking) -> 
     first = pl.DataFrame([*_own_keys(grouped, split), *kept])[places % count]
     positions = np.concatenate([part.place.positions() for part in split.parts])[places % count]
     return replace(_with_keys(first, table.drop(_ROW, _GROUP)), rows=positions), split.source, places % count
+
+
+def _with_kept(grouped: Grouped, keep: Sequence[str]) -> Split:
+    """The data read again, with these columns beside."""
+    opened, groups = grouped.split.source.opened, grouped.split.groups
+    if opened is None:
+        raise RegbandError("Pickled fits hold only the columns that they used. To keep others, fit the data again.")
+    uses = [*grouped.spec.uses, *groups.uses, *(Use(name, "text") for name in keep)]
+    return Split(held(opened.source(uses, Engine().fold, {})), groups)
 
 
 def _to_every_group(grouped: Grouped, rows: NewRows, asking: Asking) -> tuple[Result, Source, Array]:

@@ -14,10 +14,10 @@ from regband.inference.predictor import Encoded
 from regband.inference.regression import Regression
 from regband.predictive import ErrorKind
 from regband.predictive.base import Distribution
-from regband.predictive.dispersion import Dispersed, within
+from regband.predictive.dispersion import Dispersed, of_mean, within
 from regband.predictive.scales import Scale
 from regband.predictive.sums import Parts
-from regband.predictive.wander import Ahead
+from regband.predictive.wander import Ahead, Forecast
 from regband.results import Notes
 
 _EVENTS = "It is the number of events: each row's value times its weight, added up."
@@ -97,22 +97,25 @@ class Linked(Prospect):
         means, slopes = self._means(rows)
         return self.ahead(rows)._replace(roots=rows.cases.roots * slopes / np.sqrt(self.family.variance(means)))
 
-    def _moved(self, means: Array, moves: Array, most: Any = 1.0) -> Array:
-        """Along the tangent, but no nearer to an end of the range than the curve goes for twice the move."""
-        share = within(self.family, means / most)
-        curved = most * self.family.mean(self.family.link(share) + 2 * moves / most / self.family.slope(share))
-        inside = np.where(moves < 0, np.maximum(means + moves, curved), np.minimum(means + moves, curved))
-        result: Array = most * within(self.family, inside / most)
-        return result
+    def _moved(self, rows: Encoded) -> tuple[Array, Forecast]:
+        """The means to expect, and the forecast in their units.
+
+        A mean moves along the tangent. Where that would leave the range, it stops short of the end by half its error,
+        or where the curve goes for twice the move.
+        """
+        (means, slopes), each = self._means(rows), self.regression.wander.rows(self._ahead(rows))
+        each = Forecast(slopes * each.estimate, slopes * each.std_error, slopes * each.scale, each.df)
+        curved = self.family.mean(self.family.link(means) + 2 * each.estimate / slopes)
+        least = np.minimum(np.minimum(curved, means), each.std_error / 2)
+        most = np.maximum(np.maximum(curved, means), self.family.most - each.std_error / 2)
+        return within(self.family, np.clip(means + each.estimate, least, most)), each
 
     def _forecast(self, rows: Encoded, band: bool) -> Outlook:
-        wander, (means, slopes) = self.regression.wander, self._means(rows)
-        each = wander.rows(self._ahead(rows))
-        means, actual = self._moved(means, slopes * each.estimate), None
+        wander, (means, each), blank = self.regression.wander, self._moved(rows), 0 * rows.estimate
+        mean, actual = of_mean(self.family, means, each.std_error**2, each.df), None
         if self.actual:
-            trials = self._model.trials(rows.cases.roots**2)
-            actual = self._model.with_moments(means, (slopes * each.scale) ** 2, trials, each.df)
-        found = self._outlook(means, 0 * rows.estimate, Student(slopes * each.std_error, each.df), actual)
+            actual = self._model.with_moments(means, each.scale**2, self._model.trials(rows.cases.roots**2), each.df)
+        found = Outlook(means + blank, each.std_error + blank, lambda p: mean.quantile(p) + blank, actual)
         if not band:
             return found
 
@@ -129,9 +132,10 @@ class Linked(Prospect):
         means, slopes = self._means(rows)
         trials = self._model.trials(rows.cases.roots**2) * np.ones(len(means))
         found = self.regression.wander.total(self._ahead(rows), trials * slopes)
-        each = self._moved(means, slopes * self.regression.wander.rows(self._ahead(rows)).estimate)
-        total = np.atleast_1d(trials @ each)
-        return self._total(rows, trials, total, Student(found.std_error, found.df), found.scale**2, found.df)
+        total, most = np.atleast_1d(trials @ self._moved(rows)[0]), trials.sum() if self.family.most == 1 else 1.0
+        mean = of_mean(self.family, total, found.std_error**2, found.df, most)
+        outlook = self._total(rows, trials, total, Student(found.std_error, found.df), found.scale**2, found.df)
+        return outlook._replace(expected=lambda p: mean.quantile(p) + 0 * outlook.estimate)
 
 
 def prospect(regression: Regression, kind: ErrorKind, scale: Scale, actual: bool) -> Prospect:

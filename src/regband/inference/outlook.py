@@ -1,12 +1,14 @@
 """What is to be expected of some new rows: their average, and the distribution of an actual value."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import fdtri, stdtr
 
 from regband.arrays import Array
+from regband.covariance.base import Student
 from regband.frozen import frozen, lazy
 from regband.inference.averages import Averages, averages
 from regband.inference.predictor import Encoded, Predictor
@@ -18,6 +20,7 @@ from regband.predictive.wander import Ahead, Original
 from regband.predictive.wander.zeros import intermittent
 
 FORECAST = "It is a forecast, which starts from where the series last stood."
+_VAST = 1e60  # a total takes the cube of its rows' errors
 
 
 class Outlook(NamedTuple):
@@ -110,6 +113,20 @@ class Prospect:
 
     def averages(self, rows: Encoded) -> Averages:
         return averages(self._averaging, self.scale, rows)
+
+    def screened(self, rows: Encoded) -> Encoded:
+        """Without the rows that cannot be answered in these units, which are told why."""
+        if self.scale is IDENTITY:
+            return rows
+        if rows.unweighted is not None:
+            rows.notes.add(rows.unweighted & ~np.isnan(rows.estimate), "So does a mean in the original units.")
+        cases, line = rows.cases, rows.cases.line.student
+        if not (vast := (self.scale.inverse(rows.estimate) > _VAST) | (line.std_error > _VAST**0.5)).any():
+            return rows
+        rows.notes.add(vast, "It is too far from the data to answer in the original units.")
+        line = Student(line.std_error * ~vast, line.df, line.bias)
+        cases = replace(cases, centre=cases.centre * ~vast, directions=cases.directions * ~vast, line=line)
+        return replace(rows, cases=cases, estimate=np.where(vast, np.nan, rows.estimate))
 
     def later(self, rows: Encoded) -> Array:
         """Which rows are forecasts."""

@@ -75,6 +75,7 @@ class Prediction:
 
     def __call__(self, rows: Encoded) -> list[Result]:
         """One table for each level."""
+        rows = self.prospect.screened(rows)
         outlook = self.prospect.outlook(rows, band=self.simultaneous)
         return self.tables(outlook, 0 * rows.centre, rows.notes, median=self.about_actual_values)
 

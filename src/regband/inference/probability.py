@@ -75,6 +75,7 @@ class Chance:
         return Result({"probability": np.maximum(upper - lower, 0) + blank, "note": notes})
 
     def __call__(self, rows: Encoded) -> list[Result]:
+        rows = self.prospect.screened(rows)
         return [self._table(self.prospect.outlook(rows), 0 * rows.centre, rows.notes, single=True)]
 
     def of_total(self, new: NewRows) -> Result:

@@ -54,6 +54,7 @@ class Tolerance:
         return cls(Prospect(regression, kind, scale, actual=True), content, levels)
 
     def __call__(self, rows: Encoded) -> list[Result]:
+        rows = self.prospect.screened(rows)
         estimate = replace(self.prospect, actual=False).outlook(rows).estimate
 
         def table(level: float) -> Result:

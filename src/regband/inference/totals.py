@@ -31,7 +31,7 @@ def total(question: Prediction, new: NewRows) -> Result:
 
 def summed(prospect: Prospect, new: NewRows) -> tuple[Outlook, Array, Notes]:
     """The outlook of the total; NaN if nothing can be said of the actual one, and otherwise 0; and its notes."""
-    rows, notes = new.whole(prospect.predictor), Notes(1)
+    rows, notes = prospect.screened(new.whole(prospect.predictor)), Notes(1)
     if not len(rows.cases):
         raise RegbandError("There are no rows to sum.")
     if len(rows.cases) == 1 and not (isinstance(prospect, Linked) and prospect.counts_trials):

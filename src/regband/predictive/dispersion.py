@@ -105,9 +105,9 @@ class Dispersed(ErrorModel):
     def with_moments(self, means: Array, variances: Array, trials: Any, df: Any, unit: Any = 1.0) -> Distribution:
         """For a total or a forecast, whose variance comes from elsewhere. A total of shares is `unit` times a share."""
         inner: Distribution
-        if self.family.most != 1:  # with a lower mean, more variance would pile the values up at 0 and lower the bounds
+        if self.family.most != 1:
             own = means * (self.values == "counts") + means / trials * (self.values == "rates")
-            means = np.maximum(means, np.sqrt(_LEAST_SHAPE * np.maximum(variances - own, 0)))
+            means = _lifted(means, np.maximum(variances - own, 0))
         if self.values == "rates":
             inner = Rate(Count(means * trials, variances * trials**2), trials)
         elif self.values in ("counts", "amounts"):
@@ -118,6 +118,21 @@ class Dispersed(ErrorModel):
             if (trials == 1).all():
                 return inner
         return Calibrated(inner, Scores(df))
+
+
+def _lifted(means: Array, variances: Array) -> Array:
+    """With a lower mean, more variance would pile the values up at 0 and lower their bounds."""
+    return np.maximum(means, np.sqrt(_LEAST_SHAPE * variances))
+
+
+def of_mean(family: Family, means: Array, variances: Array, df: Any, most: Any = 1.0) -> Distribution:
+    """Of a mean whose error may be many times its size, as in a forecast. A total of shares is out of `most`."""
+    if family.most != 1:
+        return Calibrated(Amount(_lifted(means, variances), variances), Scores(df))
+    variances = variances / most**2
+    edge = np.minimum(_lifted(0 * means, variances), 0.5)
+    shares = within(family, np.clip(means / most, edge, 1 - edge))
+    return Calibrated(Share(shares, variances, np.full(len(means), np.inf), most), Scores(df))
 
 
 def within(family: Family, means: Any) -> Array:

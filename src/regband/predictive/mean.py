@@ -73,7 +73,8 @@ class Guess(NamedTuple):
         ends = np.array([centre - spread, centre + spread])
         with np.errstate(all="ignore"):
             height = np.maximum(scale.inverse(ends).mean(axis=0) - scale.floor, 1e-300)
-            return cls(height, np.nan_to_num(scale.slope(ends).mean(axis=0) / height), spread)
+            slope = scale.slope(np.zeros(len(centre))) if scale.logarithm else scale.slope(ends).mean(axis=0) / height
+            return cls(height, np.nan_to_num(slope), spread)
 
     def with_pile(self, chance: Array, height: float, distance: Array) -> "Guess":
         """Mixed with one value of this height, which lies `distance` below these rows on the formula's scale.

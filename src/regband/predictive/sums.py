@@ -58,7 +58,7 @@ class Parts:
 def from_moments(mean: Any, third: Any, parts: Parts, floor: float | None = None) -> Skewed:
     """A sum that has a floor is taken as lognormal above it (Fenton, 1960)."""
     deviation = np.sqrt(parts.variance)
-    variation = None if floor is None else deviation / max(mean - floor, 1e-300)
+    variation = None if floor is None else deviation / np.maximum(mean - floor, 1e-50 * deviation)
     return Skewed(
         mean, deviation, third / deviation**3 if variation is None else variation**3 + 3 * variation, parts.df
     )

@@ -20,7 +20,8 @@ def sampled(ordered: Series, rooted: Array, count: int) -> tuple[Array, Array]:
     rank, length = q.shape
     times = np.arange(0.5, length) / length
     stretches = _runs(q, -(-length // count))
-    crowding = np.sqrt(((stretches @ stretches.mT) ** 2).sum(axis=(1, 2)).max())  # no contrast has more in a stretch
+    narrow = stretches if rank <= stretches.shape[2] else stretches.mT
+    crowding = np.linalg.eigvalsh(gram(narrow)).max()  # the most that any contrast has in a stretch
     # With few independent stretches the spectrum is rough, and it slopes where the cosines reach its peak's edge.
     # A short event's rows of K also differ more from one another.
     independent = length * (1 - rho)

@@ -32,5 +32,5 @@ class lazy(Generic[_Value]):
     def __get__(self, instance: Any, owner: type | None = None) -> _Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self.compute.__name__] = self.compute(instance)
+        object.__setattr__(instance, self.compute.__name__, value := self.compute(instance))
         return value

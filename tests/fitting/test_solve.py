@@ -159,3 +159,13 @@ def test_changing_one_value_of_large_data_is_refused(name):
     for call in (fit.predict, fit.check, lambda: fit.predict({"x": 1}, errors="adaptive")):
         with pytest.raises(rb.RegbandError, match="changed since"):
             call()
+
+
+@pytest.mark.parametrize("rows", [256, 257])
+def test_a_table_that_is_its_own_sample_is_solved_as_any_other(rows):
+    x, z, noise = np.random.default_rng(0).normal(5, 1, size=(3, rows))
+    fit = rb.fit("y ~ x + offset(z)", {"x": x, "z": z, "y": x + z + noise, "w": z}, weights="w", method="hc0")
+    X = np.c_[np.ones(rows), x]
+    pulls = np.linalg.pinv(X * np.sqrt(z)[:, None]) * np.sqrt(z)
+    assert list(fit.coef.values()) == pytest.approx(pulls @ (x + noise))
+    assert fit.vcov() == pytest.approx(pulls * (x + noise - X @ pulls @ (x + noise)) ** 2 @ pulls.T)

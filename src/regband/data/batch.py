@@ -84,6 +84,7 @@ class Batch:
     place: Place
     labels: Mapping[Use, Labels] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    encoded: list[Any] = field(default_factory=list, init=False)  # a design and its matrix of these very rows
 
     @classmethod
     def of(cls, values: Values) -> "Batch":

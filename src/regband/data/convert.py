@@ -30,7 +30,8 @@ class _Stray(Exception):
     rows: pl.Series
 
 
-def convert(raw: Raw, readings: Mapping[Use, Reading]) -> Batch:
+def convert(raw: Raw, readings: Mapping[Use, Reading], copied: bool = False) -> Batch:
+    """Unless they are `copied`, the values may share memory with the reader's."""
     values, labels = {}, {}
     for use, reading in readings.items():
         column = raw.columns[use.name]
@@ -40,13 +41,14 @@ def convert(raw: Raw, readings: Mapping[Use, Reading]) -> Batch:
             labels[use] = _labels(use, column, reading)
         else:
             try:
-                values[use] = _numbers(use, column, reading, raw.place)
+                numbers = _numbers(use, column, reading, raw.place)
             except _Stray as stray:
                 numeric = {other.name for other in readings if readings[other].kind == "number"} - {use.name}
                 beside = [raw.columns[name] for name in numeric]
                 raise _refusal(use, stray, reading, raw.place, beside) from None
             if reading.missing and reading.kind == "number":  # 9999 is a code however it is written or stored
-                values[use] = np.where(np.isin(values[use], _codes(reading)), np.nan, values[use])
+                numbers = np.where(np.isin(numbers, _codes(reading)), np.nan, numbers)
+            values[use] = numbers.copy() if copied else numbers
     return Batch(values, raw.place, labels, raw.notes)
 
 

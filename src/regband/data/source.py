@@ -148,10 +148,9 @@ class Opened:
             parts = [Stream(reader, own, summed) for each, own in zip(tables, readings) for reader in each.readers]
             rows = table.rows and sum(each.rows or 0 for each in tables)
         else:
-            held = [convert(raw, own) for some, own in zip(raws, readings) for raw in some]
-            if (rows := sum(map(len, held))) * len(uses) <= _COPIED_VALUES:
-                held = [Batch({use: v.copy() for use, v in b.values.items()}, b.place, b.labels, b.notes) for b in held]
-            parts = held
+            rows = sum([len(raw.place.rows) for some in raws for raw in some])
+            copied = rows * len(uses) <= _COPIED_VALUES
+            parts = [convert(raw, own, copied) for some, own in zip(raws, readings) for raw in some]
         return Source(parts, readings[0], rows, self.library, table.paths, (*table.notes, *notes), self.file, self)
 
     def _load(self, tables: Sequence[Table], uses: Sequence[Use], summed: Sequence[str]) -> list[list[Raw]] | None:

@@ -175,18 +175,17 @@ def fit_source(spec: Specification, source: Source, engine: Engine) -> Passes:
 def _centred(design: Design, source: Source, engine: Engine) -> Design:
     """Take the shift from the first usable rows."""
 
-    def first(part: Any) -> Array | None:
+    def first(part: Any) -> Design | None:
         for batch in batches(part):
             start, size = 0, 256
             while start < len(batch):
                 block = design.block(batch if len(batch) <= size else batch[start : start + size])
                 if len(block):
-                    return design.centre(block)
+                    return design.centred(block)
                 start, size = start + size, min(2 * size, design.block_rows)
         return None
 
     for part in source.parts if design.spec.intercept or design.spec.effects else ():
-        shift = first(part) if source.resident else engine.map(first, [part], "Fitting")[0]
-        if shift is not None:
-            return Design(design.spec, design.learnt, design.terms, design.names, shift)
+        if found := first(part) if source.resident else engine.map(first, [part], "Fitting")[0]:
+            return found
     return design

@@ -134,9 +134,10 @@ class Design:
 
     def block(self, batch: Batch, complete: bool = False) -> Block:
         """Encode the usable rows of fitted data. `complete` says that an earlier pass found all rows usable."""
-        spec, matrix = self.spec, self.matrix(batch.values, len(batch), response=True)
+        spec, known = self.spec, bool(batch.encoded) and batch.encoded[0] is self
+        matrix = batch.encoded[1].copy() if known else self.matrix(batch.values, len(batch), response=True)
         block = Block(batch, None, matrix, spec.weights.of(batch.values) if spec.weights else None, {})
-        if complete or self._is_clean(block):
+        if complete or known or self._is_clean(block):
             return block
         rows, dropped = usable(batch, spec.weights)
         if len(rows) < len(batch):
@@ -158,13 +159,16 @@ class Design:
             return False
         return _is_finite(matrix) and all(_is_finite(batch.values[use]) for use in spec.placing)
 
-    def centre(self, block: Block) -> Array:
-        """A shift for each column: one of its own middle values, which subtracts without rounding nearby."""
+    def centred(self, block: Block) -> "Design":
+        """Shifted by one of each column's own middle values, which subtracts without rounding nearby."""
         some = block.matrix[:, :: max(block.matrix.shape[1] // 64, 1)].copy()
         some.sort()
-        shift: Array = self.shift + some[:, some.shape[1] // 2]
+        shift = some[:, some.shape[1] // 2].copy()
         shift[: self.spec.intercept] = 0
-        return shift
+        design = Design(self.spec, self.learnt, self.terms, self.names, self.shift + shift)
+        if not block.dropped:  # a small table is its own sample, and need not be encoded again
+            block.batch.encoded[:] = design, block.matrix - shift[:, None]
+        return design
 
 
 def _is_finite(values: Array) -> bool:

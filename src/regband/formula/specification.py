@@ -106,21 +106,20 @@ class Formula(NamedTuple):
             raise RegbandError("cluster names one column, or two different ones, as in cluster=['firm', 'year'].")
         return cls(text, weights, given[0], time, given[1] if len(given) == 2 else None, family)
 
-    def names(self) -> list[str]:
+    def names(self) -> tuple[str, ...]:
         """Every column that is mentioned."""
         if not isinstance(self.text, str):
             raise RegbandError(
                 f"The formula comes first and is text, such as 'y ~ x', not a {type(self.text).__name__}."
             )
         for argument, name in zip(self._fields[1:5], self[1:5]):
-            if not (name is None or isinstance(name, str)):
+            if name is not None and not isinstance(name, str):
                 raise RegbandError(
                     f"{argument} names one column, as in {argument}='w', and cannot be a {type(name).__name__}. "
                     "Add the values to the table as a column."
                 )
         choose("family", self.family, FAMILIES)
-        left, right, *_ = _mentions(self.text)
-        return list(dict.fromkeys([*left, *right, *self._parts(), *self._in_arithmetic()]))
+        return _names(self)
 
     def _in_arithmetic(self) -> list[str]:
         """The columns in the weights, if they can be read as arithmetic."""
@@ -172,6 +171,12 @@ class Formula(NamedTuple):
         if self.weights is None:
             return None
         return Weights.arithmetic(self.weights) if self.computed_weights else Weights.column(self.weights)
+
+
+@lru_cache(maxsize=256)
+def _names(formula: Formula) -> tuple[str, ...]:
+    left, right, *_ = _mentions(formula.text)
+    return tuple(dict.fromkeys([*left, *right, *formula._parts(), *formula._in_arithmetic()]))
 
 
 @lru_cache(maxsize=256)

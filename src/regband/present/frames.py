@@ -8,14 +8,15 @@ import polars as pl
 
 from regband.results import Notes, Result
 
+_FLOAT = np.dtype(float)
 _SHORT = 1_000  # rows, below which copying the numbers costs less than making a series of each column
 
 
 def to_polars(result: Result) -> pl.DataFrame:
     columns, count = dict(result.columns), len(result)
-    floats = [name for name, each in columns.items() if type(each) is np.ndarray and each.dtype.char == "d"]
+    floats = {name: each for name, each in columns.items() if type(each) is np.ndarray and each.dtype is _FLOAT}
     if floats and count < _SHORT:
-        joined = pl.Series(np.concatenate([columns[name] for name in floats]), nan_to_null=True)
+        joined = pl.Series("", np.array([*floats.values()]).ravel(), nan_to_null=True)
         columns |= {name: joined.slice(i * count, count) for i, name in enumerate(floats)}
     first, *others = map(_series, columns, columns.values())
     return first.to_frame().hstack(others, in_place=True)

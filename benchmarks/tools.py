@@ -12,7 +12,7 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 def seconds(call, budget=0.5):
     """The best of at least two runs, and of as many as fit in the budget. A very slow call runs once."""
     times = []
-    while not times or (len(times) < 2 and times[0] < 10) or sum(times) < budget:
+    while not times or (len(times) < 2 and times[0] < 20) or sum(times) < budget:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
